@@ -1,0 +1,1 @@
+"""Additive secret sharing: rings, shares, links, the dealer, and starting parties."""

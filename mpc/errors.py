@@ -1,0 +1,16 @@
+"""The failures that a user is expected to meet. Each has a message of one line."""
+
+
+class InputError(ValueError):
+    """A file, column or parameter is wrong. The message may quote local data, so it goes to no peer."""
+
+
+class PeerError(ConnectionError):
+    """Another process failed, fell silent, or sent what the protocol does not allow."""
+
+    def __init__(self, peer: str, problem: str) -> None:
+        super().__init__(f"{peer} {problem}")
+        self.peer, self.problem = peer, problem
+
+    def __reduce__(self) -> tuple[type, tuple[str, str]]:
+        return PeerError, (self.peer, self.problem)

@@ -1,0 +1,94 @@
+"""Vectors of eight numbers for kernels, where LLVM does not vectorise a loop by itself.
+
+They are LLVM's own vector types, which it lowers to whatever the processor has. Indices count elements
+from the start of a C-contiguous array of any shape, and are not checked.
+"""
+
+import operator
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 8
+
+
+class Vector(types.Type):
+    """The Numba type of LANES integers or doubles."""
+
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(name=f"Vector({dtype})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        element = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, LANES))
+
+
+def address(context: Any, builder: Any, signature: Any, args: Any, pointee: Any) -> Any:
+    """For an intrinsic whose arguments start with (array, index): that element, as a pointer to `pointee`."""
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    return builder.bitcast(builder.gep(data, [args[1]]), pointee.as_pointer())
+
+
+@intrinsic
+def load(typing: Any, array: Any, index: Any) -> Any:
+    """array.flat[index : index + LANES]"""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = context.get_value_type(signature.return_type)
+        return builder.load(address(context, builder, signature, args, vector), align=1)
+
+    return Vector(array.dtype)(array, types.int64), emit
+
+
+@intrinsic
+def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
+    """array.flat[index : index + LANES] = vector"""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], address(context, builder, signature, args, args[2].type), align=1)
+
+    return types.void(array, types.int64, Vector(array.dtype)), emit
+
+
+@intrinsic
+def splat(typing: Any, value: Any) -> Any:
+    """The value in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        blank = ir.Constant(context.get_value_type(signature.return_type), None)
+        first = builder.insert_element(blank, args[0], ir.IntType(32)(0))
+        return builder.shuffle_vector(first, blank, ir.Constant(ir.VectorType(ir.IntType(32), LANES), None))
+
+    return Vector(value)(value), emit
+
+
+def _define(operation: Any, on_integers: str, on_doubles: str = "") -> None:
+    @intrinsic
+    def apply(typing: Any, x: Any, y: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            if isinstance(x.dtype, types.Float):
+                return getattr(builder, on_doubles)(*args, flags=["contract"])
+            return getattr(builder, on_integers)(*args)
+
+        return x(x, y), emit
+
+    @overload(operation, jit_options={"forceinline": True})
+    def _(x, y):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202  (Numba compares the two signatures)
+        if isinstance(x, Vector) and x == y:
+            return lambda x, y: apply(x, y)
+        return None
+
+
+_define(operator.add, "add", "fadd")
+_define(operator.sub, "sub", "fsub")
+_define(operator.mul, "mul", "fmul")
+_define(operator.xor, "xor")
+_define(operator.and_, "and_")
+_define(operator.lshift, "shl")
+_define(operator.rshift, "lshr")

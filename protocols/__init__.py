@@ -1,0 +1,1 @@
+"""Secure protocols on whole arrays."""

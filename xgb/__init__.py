@@ -1,0 +1,1 @@
+"""XGBoost on columns that several parties keep from each other."""
