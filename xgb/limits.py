@@ -1,0 +1,19 @@
+"""The largest job that is accepted. Anything beyond these is refused before it starts."""
+
+from mpc.errors import InputError
+
+MAX_ROWS = 2**27
+MAX_COLUMNS = 10_000  # for each party
+MAX_BINS = 1024
+MAX_DEPTH = 12
+MAX_LEAVES = 2**MAX_DEPTH
+MAX_CLASSES = 256
+MAX_ROUNDS = 100_000
+MAX_PARALLEL_TREES = 10_000
+
+
+def check_size(source: str, rows: int, columns: int) -> None:
+    """Refuse a table that has too many rows or columns."""
+    for what, count, limit in ("rows", rows, MAX_ROWS), ("columns", columns, MAX_COLUMNS):
+        if count > limit:
+            raise InputError(f"{source} has {count:,} {what}; the limit is {limit:,}")

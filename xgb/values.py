@@ -1,0 +1,22 @@
+"""A feature column as training sees it, whatever file or data frame it came from."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Categories:
+    """A column of categories: row i is names[codes[i]], or missing where codes[i] is -1."""
+
+    codes: np.ndarray = field(repr=False)
+    names: tuple[str, ...] = field(repr=False)  # distinct
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Categories":
+        return Categories(self.codes[rows], self.names)
+
+
+Column = np.ndarray | Categories  # an array holds floats, with NaN for missing
