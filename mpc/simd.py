@@ -4,14 +4,23 @@ They are LLVM's own vector types, which it lowers to whatever the processor has.
 from the start of a C-contiguous array of any shape, and are not checked.
 """
 
+import math
 import operator
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 8
+_LINE_BYTES = 64
+
+
+def aligned(*shape: int, dtype: Any = np.float64) -> np.ndarray:
+    """An uninitialised array that starts on a cache line. A vector across two lines costs double to move."""
+    buffer = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + _LINE_BYTES, np.uint8)
+    return np.ndarray(shape, dtype, buffer, -buffer.ctypes.data % _LINE_BYTES)
 
 
 class Vector(types.Type):
@@ -66,6 +75,49 @@ def splat(typing: Any, value: Any) -> Any:
         return builder.shuffle_vector(first, blank, ir.Constant(ir.VectorType(ir.IntType(32), LANES), None))
 
     return Vector(value)(value), emit
+
+
+@intrinsic
+def lane_numbers(typing: Any) -> Any:
+    """0, 1, ..., LANES - 1, as uint64."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return ir.Constant(context.get_value_type(signature.return_type), list(range(LANES)))
+
+    return Vector(types.uint64)(), emit
+
+
+@intrinsic
+def unzip(typing: Any, x: Any, y: Any) -> Any:
+    """The even lanes of x then y, and their odd lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lanes = ir.VectorType(ir.IntType(32), LANES)
+        picks = [ir.Constant(lanes, list(range(first, 2 * LANES, 2))) for first in (0, 1)]
+        halves = [builder.shuffle_vector(*args, pick) for pick in picks]
+        return context.make_tuple(builder, signature.return_type, halves)
+
+    return types.UniTuple(x, 2)(x, x), emit
+
+
+@intrinsic
+def as_words(typing: Any, vector: Any) -> Any:
+    """The bits of a vector of doubles, as uint64."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(args[0], context.get_value_type(signature.return_type))
+
+    return Vector(types.uint64)(Vector(types.float64)), emit
+
+
+@intrinsic
+def count_ones(typing: Any, word: Any) -> Any:
+    """The number of set bits in one uint64. LLVM vectorises a loop over it."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.ctpop(args[0])
+
+    return types.uint64(types.uint64), emit
 
 
 def _define(operation: Any, on_integers: str, on_doubles: str = "") -> None:
