@@ -231,7 +231,7 @@ def _move_to(path: list[str], folder: str) -> None:
 
 
 def run_host(descriptor: int) -> NoReturn:
-    """Serve a launcher until it is gone. The host starts no thread, so that forking is safe."""
+    """Serve a launcher until it is gone. The host only imports, so no thread is at work when it forks."""
     channel = Channel(socket.socket(fileno=descriptor))
     _die_with_launcher()
     keep_freed_memory()
