@@ -15,7 +15,7 @@ from numba import types
 from mpc.errors import InputError
 from mpc.jit import kernel, reads, u16, writes
 from xgb import limits
-from xgb.values import Categories, Column
+from xgb.values import Categories, Column, single
 
 LEAST_CATEGORY_CAP = 64
 _VERSION = 1
@@ -37,7 +37,7 @@ class Feature:
         return len(self.thresholds) + 2 if self.categories is None else len(self.categories) + 1
 
     def questions(self) -> list[tuple[int, int, int]]:
-        """(start, stop, direction) of each question, in the order in which XGBoost's hist method tries them."""
+        """(start, stop, direction) of each question, in the order of XGBoost's hist method."""
         end = self.bucket_count
         if self.categories is not None:
             ranges = [(bucket, bucket + 1, 0) for bucket in range(1, end)] + [(0, 1, 0)] * self.blanks
@@ -123,7 +123,7 @@ def _fit(name: str, column: Column, max_bin: int) -> Feature:
         kept = heapq.nsmallest(max(LEAST_CATEGORY_CAP, max_bin), ranked)
         blanks = 0 < -sum(count for count, _ in kept) < len(column)
         return Feature(name, categories=tuple(sorted(each for _, each in kept)), blanks=blanks)
-    values = _single(column, copy=True)
+    values = single(column, copy=True)
     values.sort()
     present = values[: values.searchsorted(np.float32(np.nan))]
     # Infinities count as the largest finite values, so that thresholds are finite.
@@ -131,11 +131,6 @@ def _fit(name: str, column: Column, max_bin: int) -> Feature:
     present[present.searchsorted(np.float32(_LARGEST)) :] = _LARGEST
     thresholds = present[_cuts(present, max_bin)] + np.float32(0)  # -0.0 becomes 0.0
     return Feature(name, tuple(thresholds.tolist()), blanks=0 < len(present) < len(values))
-
-
-def _single(column: np.ndarray, copy: bool) -> np.ndarray:
-    with np.errstate(over="ignore"):
-        return column.astype(np.float32, order="C", copy=copy)
 
 
 def _cuts(ordered: np.ndarray, max_bin: int) -> np.ndarray:
@@ -179,33 +174,39 @@ def _assign(feature: Feature, column: Column, out: np.ndarray) -> None:
         raise InputError(f"column {feature.name!r} has {len(column):,} rows, not {len(out):,}")
     if isinstance(column, Categories) and feature.categories is not None:
         bucket = {name: index for index, name in enumerate(feature.categories, 1)}
-        by_code = np.array([*(bucket.get(name, 0) for name in column.names), 0], np.uint16)
+        any_case = {name.lower(): index for name, index in bucket.items()} if column.any_case else {}
+        found = [bucket.get(name) or any_case.get(name.lower(), 0) for name in column.names]
+        by_code = np.array([*found, 0], np.uint16)
         by_code.take(column.codes, out=out, mode="wrap")  # code -1 is the last entry
     elif not isinstance(column, Categories) and feature.categories is None:
-        padded = np.full(1 << len(feature.thresholds).bit_length(), np.nan, np.float32)
-        padded[1 : len(feature.thresholds) + 1] = feature.thresholds
-        _search(_single(column, copy=False), padded, out)
+        _search(single(column), _search_tree(feature.thresholds), out)
     else:
         trained = "numbers" if feature.categories is None else "categories"
         raise InputError(f"column {feature.name!r} must hold {trained}, as it did in training")
 
 
+def _search_tree(thresholds: tuple[float, ...]) -> np.ndarray:
+    """The thresholds, padded with NaN, as a full binary tree in which node i has children 2i and 2i + 1."""
+    depth = len(thresholds).bit_length()
+    padded = np.full(1 << depth, np.nan, np.float32)
+    padded[1 : len(thresholds) + 1] = thresholds
+    return np.concatenate([padded[:1], *(padded[1 << k :: 2 << k] for k in reversed(range(depth)))])
+
+
 @kernel(reads(types.float32), reads(types.float32), writes(u16))
-def _search(values: np.ndarray, thresholds: np.ndarray, out: np.ndarray) -> None:
+def _search(values: np.ndarray, tree: np.ndarray, out: np.ndarray) -> None:
     """out = 1 + the number of thresholds <= value, or 0 for NaN.
 
-    The thresholds start at index 1 and are padded with NaN to a power of two. A block of rows takes
-    each step of the binary search together, so no step branches or waits for the one before.
+    A block of rows goes down each level of the tree together, so no step branches or waits for another.
     """
+    found = np.empty(1024, np.uint32)
     for first in range(0, len(values), 1024):
-        block, found = values[first : first + 1024], out[first : first + 1024]
-        for row in range(len(block)):
-            found[row] = 0
-        step = len(thresholds) >> 1
-        while step:
-            ahead = thresholds[step:]
+        block, buckets = values[first : first + 1024], out[first : first + 1024]
+        found[:] = 1
+        nodes = 1
+        while nodes < len(tree):
             for row in range(len(block)):
-                found[row] += step * (block[row] >= ahead[found[row]])
-            step >>= 1
+                found[row] = 2 * found[row] + (block[row] >= tree[found[row]])
+            nodes *= 2
         for row in range(len(block)):
-            found[row] = (found[row] + 1) * (block[row] == block[row])
+            buckets[row] = (found[row] - nodes + 1) * (block[row] == block[row])

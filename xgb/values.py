@@ -11,12 +11,19 @@ class Categories:
 
     codes: np.ndarray = field(repr=False)
     names: tuple[str, ...] = field(repr=False)  # distinct
+    any_case: bool = False  # a name stands for its spellings in every letter case
 
     def __len__(self) -> int:
         return len(self.codes)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Categories":
-        return Categories(self.codes[rows], self.names)
+        return Categories(self.codes[rows], self.names, self.any_case)
 
 
 Column = np.ndarray | Categories  # an array holds floats, with NaN for missing
+
+
+def single(values: np.ndarray, copy: bool = False) -> np.ndarray:
+    """Numbers rounded to float32, as XGBoost rounds them."""
+    with np.errstate(over="ignore"):
+        return values.astype(np.float32, order="C", copy=copy)
