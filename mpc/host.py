@@ -15,6 +15,7 @@ import socket
 import struct
 import subprocess
 import sys
+import threading
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -37,6 +38,7 @@ class Channel:
     def __init__(self, connection: socket.socket) -> None:
         connection.settimeout(None)
         self.connection = connection
+        self._sending = threading.Lock()  # a party may report from several threads
 
     def fileno(self) -> int:
         return self.connection.fileno()
@@ -45,11 +47,12 @@ class Channel:
         buffers: list[pickle.PickleBuffer] = []
         stream = cloudpickle.dumps(value, protocol=5, buffer_callback=buffers.append)
         parts = [memoryview(stream), *(buffer.raw() for buffer in buffers)]
-        socket.send_fds(self.connection, [_COUNT.pack(len(parts))], [each.fileno() for each in sockets])
-        for part in parts:
-            self.connection.sendall(_COUNT.pack(len(part)))
-            if len(part):
-                self.connection.sendall(part)
+        with self._sending:
+            socket.send_fds(self.connection, [_COUNT.pack(len(parts))], [each.fileno() for each in sockets])
+            for part in parts:
+                self.connection.sendall(_COUNT.pack(len(part)))
+                if len(part):
+                    self.connection.sendall(part)
 
     def receive(self) -> tuple[Any, list[socket.socket]]:
         """The next object, and the sockets sent with it. Raises EOFError if the other process is gone."""
@@ -138,9 +141,11 @@ class Host:
         try:
             self._channel.send(request, sockets)
             return self._channel.receive()[0]
-        except (EOFError, ConnectionError):
-            self.close()
-            raise ChildProcessError("the process that starts the parties has died") from None
+        except BaseException as error:
+            self.close()  # its answer would be taken for the next request's
+            if isinstance(error, EOFError | ConnectionError):
+                raise ChildProcessError("the process that starts the parties has died") from None
+            raise
 
     def is_alive(self) -> bool:
         return self in _hosts and not readable([self._channel], 0)
@@ -178,12 +183,11 @@ def borrow_host() -> Iterator[Host]:
         host = Host()
     try:
         yield host
-    except Exception:
+    except BaseException:
         if host.is_alive():
             host.dismiss()
-        raise
-    except BaseException:
-        host.close()  # an interrupt may have cut a request short
+        else:
+            host.close()
         raise
     finally:
         _idle.append(host)

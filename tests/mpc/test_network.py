@@ -1,5 +1,7 @@
 """Real TLS on loopback. Threads stand for processes, except where one is killed or frozen."""
 
+import itertools
+import os
 import signal
 import socket
 import ssl
@@ -49,9 +51,14 @@ def compute(me, links):
         sum(range(1000))
 
 
+# Below the range from which the system hands out ports, which may give out the same one twice.
+PORTS = (20_000 + step % 12_000 for step in itertools.count(os.getpid() * 401))
+
+
 def free_address():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return f"127.0.0.1:{probe.getsockname()[1]}"
+    for port in PORTS:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return f"127.0.0.1:{port}"
 
 
 class Job:

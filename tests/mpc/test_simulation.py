@@ -192,25 +192,32 @@ if sys.argv[1] == "exit":
         sys.exit(simulate(host, {"a": 0}) == own)
     assert os.wait()[1] == 0 and simulate(host, {"a": 0}) == own
     print("ready", flush=True)
+elif sys.argv[1] == "import":
+    simulate("slow:work", {"a": 0})
 else:
     simulate(work, {"a": 0, "b": 0}, on_report=lambda name, _: name == "b" and print("ready", flush=True))
 """
 
 
-@pytest.mark.parametrize("ending", ["exit", "SIGINT", "SIGKILL"])
-def test_no_process_outlives_a_script(tmp_path, ending):
+@pytest.mark.parametrize(
+    ("moment", "blow"),
+    [
+        ("exit", 0),
+        *((moment, blow) for moment in ("import", "run") for blow in (signal.SIGINT, signal.SIGKILL)),
+    ],
+)
+def test_no_process_outlives_a_script(tmp_path, moment, blow):
+    (tmp_path / "slow.py").write_text("import time; print('ready', flush=True); time.sleep(600)")
     script = tmp_path / "script.py"
     script.write_text(UNGUARDED_SCRIPT)
     with subprocess.Popen(
-        [sys.executable, script, ending],
+        [sys.executable, script, moment],
         stdout=subprocess.PIPE,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as launcher:
         assert launcher.stdout.readline() == b"ready\n"
-        code = 0 if ending == "exit" else -signal.Signals[ending]
-        if code:
-            launcher.send_signal(-code)
-        assert launcher.wait(60) == code
+        launcher.send_signal(blow)
+        assert launcher.wait(60) == -blow
         # Every descendant holds this pipe, so it ends only when the last of them has.
         assert select.select([launcher.stdout], [], [], 60)[0]
         assert launcher.stdout.read() == b""
