@@ -4,7 +4,7 @@ import math
 import os
 
 import numpy as np
-from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+from cryptography.hazmat.primitives.ciphers import Cipher, CipherContext, algorithms, modes
 
 SEED_BYTES = 16
 _BLOCK_BYTES = 16
@@ -16,14 +16,25 @@ def fresh_seed() -> bytes:
 
 
 class Prg:
-    """One stream of uniform words. Holders of the same seed and stream number draw the same words."""
+    """Streams of uniform words. Holders of the same seed and stream number draw the same words.
+
+    The keystream is GCM's, which is counter mode, because OpenSSL runs that twice as fast as its plain CTR.
+    The tag is never used. A stream ends after 64 GB, with an error.
+    """
 
     def __init__(self, seed: bytes | None = None, stream: int = 0) -> None:
-        key = algorithms.AES128(fresh_seed() if seed is None else seed)
-        self._cipher = Cipher(key, modes.CTR(stream.to_bytes(8, "big") + bytes(8))).encryptor()
+        self._key = algorithms.AES128(fresh_seed() if seed is None else seed)
+        self.seek(stream)
+
+    def seek(self, stream: int) -> None:
+        """Go to the start of another stream."""
+        self._stream = stream
+        self._cipher: CipherContext | None = None
 
     def words(self, *shape: int) -> np.ndarray:
         """The next words of the stream, as a uint64 array of this shape."""
+        if self._cipher is None:
+            self._cipher = Cipher(self._key, modes.GCM(self._stream.to_bytes(12, "big"))).encryptor()
         size = 8 * math.prod(shape)
         buffer = np.empty(size + _BLOCK_BYTES, np.uint8)  # update_into asks for a spare block
         view = buffer.data

@@ -1,0 +1,73 @@
+"""The dealer: it holds no data, hears only which correlations to make, and sends seeds and corrections."""
+
+import json
+import math
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from mpc.correlations import KINDS
+from mpc.errors import PeerError
+from mpc.links import JSON_LIMIT, Links
+from mpc.prg import Prg, fresh_seed
+from mpc.rings import Ring, Shape, ring
+from mpc.supply import Turns
+
+_AHEAD_BYTES = 1 << 23  # corrections that may wait in memory, beyond what the sockets hold
+
+
+class _Dealer:
+    def __init__(self, links: Links, names: Sequence[str]) -> None:
+        self.held: dict[str, Any] = {}
+        self._links, self._names, self._turns = links, names, Turns(len(names))
+        self._served = 0
+        self._prgs = []
+        for name in names:
+            seed = fresh_seed()
+            links.send(name, seed)
+            self._prgs.append(Prg(seed))
+
+    def deal(self, kind: str, *arguments: Any) -> None:
+        self._served += 1
+        for prg in self._prgs:
+            prg.seek(self._served)
+        result = KINDS[kind](self, *arguments)
+        if isinstance(result, Iterator):
+            deque(result, maxlen=0)
+
+    def private(self, ring: Ring, shapes: list[Shape]) -> dict[int, np.ndarray]:
+        return {index: ring.random(prg, shapes[index]) for index, prg in enumerate(self._prgs)}
+
+    def random(self, ring: Ring, shape: Shape) -> np.ndarray:
+        return np.asarray(reduce(ring.add, (ring.random(prg, shape) for prg in self._prgs)))
+
+    def derived(self, ring: Ring, shape: Shape, value: Callable[[], np.ndarray]) -> np.ndarray:
+        turn = self._turns.next(math.prod(shape) * ring.size)
+        correction = whole = value()
+        for index, prg in enumerate(self._prgs):
+            if index != turn:
+                correction = ring.subtract(correction, ring.random(prg, shape))
+        self._links.send(self._names[turn], ring.pack(correction))
+        self._links.flush(_AHEAD_BYTES)
+        return whole
+
+
+def serve(links: Links, names: Sequence[str]) -> None:
+    """Deal correlations to the parties `names` until they finish."""
+    dealer = _Dealer(links, names)
+    known: list[list[Any]] = []
+    try:
+        while order := json.loads(
+            links.receive(names[0], JSON_LIMIT, exact=False).tobytes(),
+            object_hook=lambda item: ring(item["ring"]),
+        ):
+            for request in order:
+                if isinstance(request, list):
+                    known.append([tuple(item) if isinstance(item, list) else item for item in request])
+                dealer.deal(*known[request if isinstance(request, int) else -1])
+    except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
+        raise PeerError(names[0], "asked for a correlation that does not exist") from None
+    links.flush()

@@ -1,0 +1,216 @@
+"""Arithmetic on whole arrays modulo 2^bits, and on bits packed 64 to a word.
+
+An array of ring elements has the elements' own shape: its dtype is uint64, or an opaque run of 64-bit limbs.
+What the storage holds above `bits` is arbitrary. It is never sent, and never read back.
+"""
+
+import math
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from mpc import limbs, matmul, packing
+from mpc.prg import Prg
+
+Shape = tuple[int, ...]
+
+
+def _words(x: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(x).reshape(-1).view(np.uint64)
+
+
+class Ring:
+    """The integers modulo 2^bits, read as signed, for a whole number of bytes up to 64 bits."""
+
+    def __init__(self, bits: int) -> None:
+        self.bits, self.size, self.limbs = bits, bits // 8, packing.words_for(bits)
+        self.dtype = np.dtype(np.uint64 if self.limbs == 1 else f"V{8 * self.limbs}")
+
+    def __repr__(self) -> str:
+        return f"ring({self.bits})"
+
+    def __reduce__(self) -> tuple[Any, tuple[int]]:
+        return ring, (self.bits,)
+
+    def zeros(self, shape: Shape) -> np.ndarray:
+        return np.zeros(shape, self.dtype)
+
+    def random(self, prg: Prg, shape: Shape) -> np.ndarray:
+        size = math.prod(shape) * self.size
+        return self.unpack(prg.words(-(-size // 8)).view(np.uint8)[:size], shape)
+
+    def encode(self, values: Any) -> np.ndarray:
+        """Integers of any size, reduced into the ring."""
+        if isinstance(values, int):
+            return np.ndarray((), self.dtype, (values % (1 << self.bits)).to_bytes(8 * self.limbs, "little"))
+        array = values if isinstance(values, np.ndarray) else np.array(values, object)
+        if array.dtype == object and all(isinstance(value, int | np.integer) for value in array.flat):
+            data = b"".join(self.encode(int(value)).tobytes() for value in array.flat)
+            return np.frombuffer(data, self.dtype).reshape(array.shape)
+        if array.dtype.kind not in "iub":
+            raise TypeError("a ring holds integers: encode real numbers as fixed point first")
+        if self.limbs == 1:
+            return array.astype(np.uint64)
+        out = np.empty((array.size, self.limbs), np.uint64)
+        out[:, 0] = array.reshape(-1)
+        out[:, 1:] = (array.reshape(-1, 1) >> 63) if array.dtype.kind == "i" else 0
+        return out.view(self.dtype).reshape(array.shape)
+
+    def decode(self, x: np.ndarray) -> np.ndarray:
+        """The signed values: int64 up to 64 bits, Python integers beyond."""
+        spare = 64 - self.bits
+        return np.asarray(np.asarray(x << np.uint64(spare)).view(np.int64) >> spare)
+
+    def pack(self, x: np.ndarray) -> np.ndarray:
+        """The bytes that go on the wire: `size` for each element."""
+        words = _words(x)
+        if self.size % 8 == 0:
+            return words.view(np.uint8)
+        if self.limbs > 1:
+            return words.view(np.uint8).reshape(-1, 8 * self.limbs)[:, : self.size].flatten()
+        out = np.empty(len(words) * self.size, np.uint8)
+        packing.pack(words, self.size, out)
+        return out
+
+    def unpack(self, data: np.ndarray, shape: Shape) -> np.ndarray:
+        if self.size % 8 == 0:
+            return np.require(data.view(self.dtype), requirements="A").reshape(shape)
+        out = np.empty(math.prod(shape), self.dtype)
+        if self.limbs > 1:
+            out.view(np.uint8).reshape(-1, 8 * self.limbs)[:, : self.size] = data.reshape(-1, self.size)
+        else:
+            packing.unpack(data, self.size, out)
+        return out.reshape(shape)
+
+    def field(self, x: np.ndarray, low: int, high: int, into: "Ring") -> np.ndarray:
+        """Bits [low, high) of each element, as an unsigned number in another ring."""
+        if self.limbs == into.limbs == 1:
+            return (x >> np.uint64(low) if low else x) & np.uint64((1 << high - low) - 1)
+        out = np.empty((x.size, into.limbs), np.uint64)
+        limbs.field(_words(x).reshape(-1, self.limbs), low, high, out)
+        return out.view(into.dtype).reshape(x.shape)
+
+    def planes(self, x: np.ndarray, count: int) -> np.ndarray:
+        """The lowest `count` bit planes of the flattened array, as uint64 (count, words)."""
+        out = np.empty((count, packing.words_for(x.size)), np.uint64)
+        packing.to_planes(_words(x).reshape(-1, self.limbs), out)
+        return out
+
+    def add(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return np.add(x, y)
+
+    def subtract(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return np.subtract(x, y)
+
+    def multiply(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return np.multiply(x, y)
+
+    def sum(self, x: np.ndarray, axis: int) -> np.ndarray:
+        return np.add.reduce(x, axis)
+
+    def inner(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """x @ y.T for two matrices."""
+        out = self.zeros((len(x), len(y)))
+        matmul.inner_products(np.ascontiguousarray(x), np.ascontiguousarray(y), out)
+        return out
+
+
+class WideRing(Ring):
+    """A ring of more than 64 bits."""
+
+    def decode(self, x: np.ndarray) -> np.ndarray:
+        data, size = self.pack(x).tobytes(), self.size
+        values = [
+            int.from_bytes(data[at : at + size], "little", signed=True) for at in range(0, len(data), size)
+        ]
+        return np.array(values, object).reshape(x.shape)
+
+    def _apply(self, operation: Any, x: np.ndarray, y: np.ndarray, *options: Any) -> np.ndarray:
+        out = np.empty(x.shape if x.shape == y.shape else np.broadcast(x, y).shape, self.dtype)
+        operands = []
+        for operand in (x, y):
+            if operand.size not in (1, out.size):
+                operand, narrow = np.empty_like(out), operand
+                operand[...] = narrow
+            operands.append(_words(operand))
+        operation(*operands, _words(out), self.limbs, *options)
+        return out
+
+    def add(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return self._apply(limbs.add, x, y, 0)
+
+    def subtract(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return self._apply(limbs.add, x, y, 1)
+
+    def multiply(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return self._apply(limbs.multiply, x, y)
+
+    def sum(self, x: np.ndarray, axis: int) -> np.ndarray:
+        # Sums of 32-bit halves stay below 2^64 for up to 2^32 terms. Their carries are the odd halves' place.
+        halves = _words(x).view(np.uint32).reshape(*x.shape, 2 * self.limbs)
+        sums = np.add.reduce(halves, axis % x.ndim, np.uint64)
+        even, odd = (np.ascontiguousarray(sums[..., k::2]).view(self.dtype)[..., 0] for k in (0, 1))
+        return self.add(even, self.multiply(odd, self.encode(1 << 32)))
+
+    def inner(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        out = self.zeros((len(x), len(y)))
+        step = max((1 << 18) // max(out.size, 1), 1)
+        for k in range(0, x.shape[1], step):
+            out = self.add(out, self.sum(self.multiply(x[:, None, k : k + step], y[:, k : k + step]), -1))
+        return out
+
+
+class BitRing(Ring):
+    """GF(2), on whole words: an array's last axis counts words, and each holds 64 elements."""
+
+    def __init__(self) -> None:
+        super().__init__(64)
+        self.bits = 1
+
+    def encode(self, values: Any) -> np.ndarray:
+        """Pack the last axis of an array of truth values. The padding is zero."""
+        flags = np.asarray(values)
+        out = np.zeros((*flags.shape[:-1], 8 * packing.words_for(flags.shape[-1])), np.uint8)
+        out[..., : -(-flags.shape[-1] // 8)] = np.packbits(flags, axis=-1, bitorder="little")
+        return out.view(np.uint64)
+
+    def flags(self, x: np.ndarray, count: int) -> np.ndarray:
+        """Unpack the first `count` bits of the last axis, as uint8."""
+        return np.unpackbits(np.ascontiguousarray(x).view(np.uint8), axis=-1, count=count, bitorder="little")
+
+    def add(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return x ^ y
+
+    subtract = add
+
+    def multiply(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return x & y
+
+    def sum(self, x: np.ndarray, axis: int) -> np.ndarray:
+        return np.bitwise_xor.reduce(x, axis)
+
+    def matmul(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """x @ y, for two matrices or two equal stacks of them."""
+        out = self.zeros((*x.shape[:-1], y.shape[-1]))
+        stacks = math.prod(x.shape[:-2])
+        matmul.bit_products(*(np.ascontiguousarray(m).reshape(stacks, *m.shape[-2:]) for m in (x, y, out)))
+        return out
+
+
+BITS = BitRing()
+
+
+@cache
+def ring(bits: int) -> Ring:
+    """The narrowest ring of whole bytes that has at least `bits` bits. One bit gives BITS."""
+    if bits < 1:
+        raise ValueError("a ring needs at least one bit")
+    if bits == 1:
+        return BITS
+    if bits % 8:
+        return ring(bits + -bits % 8)
+    return Ring(bits) if bits <= 64 else WideRing(bits)
+
+
+Z64, Z128 = ring(64), ring(128)

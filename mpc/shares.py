@@ -1,0 +1,182 @@
+"""One party's share of an array of integers, or of bits. Everything here is local and linear."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from mpc.rings import BITS, Ring, Shape, ring
+
+
+class Share:
+    """What both kinds of share have in common. Public terms are added by the party that `leads`."""
+
+    __slots__ = ("data", "leads", "ring")
+    __array_ufunc__ = None  # so that `array + share` comes here
+
+    def __init__(self, ring: Ring, data: np.ndarray, leads: bool) -> None:
+        self.ring, self.data, self.leads = ring, np.asarray(data), leads
+
+    def like(self, data: np.ndarray) -> Self:
+        """A share of the same kind that holds other data."""
+        raise NotImplementedError
+
+    @property
+    def shape(self) -> Shape:
+        return self.data.shape
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.ring}, shape={self.shape})"
+
+    def __bool__(self) -> bool:
+        raise TypeError("a share has no truth value: compare under sharing, or reveal it")
+
+    def __getitem__(self, index: Any) -> Self:
+        return self.like(self.data[index])
+
+    def plus_public(self, elements: np.ndarray) -> Self:
+        """Add public values that are already ring elements."""
+        if self.leads:
+            return self.like(self.ring.add(self.data, elements))
+        if elements.shape in ((), self.data.shape):
+            return self
+        return self.like(np.broadcast_to(self.data, np.broadcast(self.data, elements).shape))
+
+    def sum(self, axis: int) -> Self:
+        return self.like(self.ring.sum(self.data, axis))
+
+
+class Shared(Share):
+    """An additive share of an array of ring elements. It indexes and broadcasts as NumPy's arrays do.
+
+    The other operand of `+` and `-` is a share or public integers; that of `*` and `<<` is public.
+    """
+
+    __slots__ = ()
+
+    def like(self, data: np.ndarray) -> Self:
+        return type(self)(self.ring, data, self.leads)
+
+    def _partner(self, other: "Shared") -> np.ndarray:
+        if other.ring is not self.ring:
+            raise TypeError(f"shares in {self.ring} and {other.ring} do not mix: narrow or extend one")
+        return other.data
+
+    def __add__(self, other: Any) -> Self:
+        if isinstance(other, Shared):
+            return self.like(self.ring.add(self.data, self._partner(other)))
+        return self.plus_public(self.ring.encode(other))
+
+    __radd__ = __add__
+
+    def __sub__(self, other: Any) -> Self:
+        if isinstance(other, Shared):
+            return self.like(self.ring.subtract(self.data, self._partner(other)))
+        return self.plus_public(self.ring.subtract(self.ring.encode(0), self.ring.encode(other)))
+
+    def __neg__(self) -> Self:
+        return self.like(self.ring.subtract(self.ring.encode(0), self.data))
+
+    def __rsub__(self, other: Any) -> Self:
+        return -self + other
+
+    def __mul__(self, factor: Any) -> Self:
+        if isinstance(factor, Share):
+            raise TypeError("the product of two shares takes a round: use protocols.multiply")
+        return self.like(self.ring.multiply(self.data, self.ring.encode(factor)))
+
+    __rmul__ = __mul__
+
+    def __lshift__(self, bits: int) -> Self:
+        return self * (1 << bits)
+
+    def reshape(self, *shape: int) -> Self:
+        return self.like(self.data.reshape(shape))
+
+    def rearranged(self, move: Callable[[np.ndarray], np.ndarray]) -> Self:
+        """Apply a NumPy function that only moves or repeats elements."""
+        return self.like(move(self.data))
+
+    def narrow(self, bits: int) -> "Shared":
+        """The same values in `ring(bits)`, which is no wider. Values that do not fit there wrap."""
+        target = ring(max(bits, 2))
+        if target.bits > self.ring.bits:
+            raise ValueError(f"{target} is wider than {self.ring}: use protocols.extend")
+        same_storage = target.limbs == self.ring.limbs
+        data = self.data if same_storage else self.ring.field(self.data, 0, target.bits, target)
+        return Shared(target, data, self.leads)
+
+    def lift(self, shift: int, into: Ring) -> "Shared":
+        """The values times 2^shift, in a ring that is at most `shift` bits wider."""
+        if into.bits > self.ring.bits + shift:
+            raise ValueError(f"{into} is too wide for a shift of {shift}: use protocols.extend")
+        same_storage = into.limbs == self.ring.limbs
+        data = self.data if same_storage else self.ring.field(self.data, 0, self.ring.bits, into)
+        return Shared(into, data, self.leads) << shift
+
+
+class Bits(Share):
+    """An XOR share of an array of bits, with the last axis, of length `count`, packed in words.
+
+    Indexing, `sum`, `stack` and `concatenate` reach the other axes. The padding of the words is arbitrary.
+    """
+
+    __slots__ = ("count",)
+
+    def __init__(self, data: np.ndarray, count: int, leads: bool) -> None:
+        super().__init__(BITS, data, leads)
+        self.count = count
+
+    def like(self, data: np.ndarray) -> Self:
+        return type(self)(data, self.count, self.leads)
+
+    @property
+    def shape(self) -> Shape:
+        return (*self.data.shape[:-1], self.count)
+
+    def __xor__(self, other: "Bits") -> Self:
+        return self.like(self.data ^ other.data)
+
+    def __invert__(self) -> Self:
+        return self.like(~self.data) if self.leads else self
+
+    def flags(self) -> np.ndarray:
+        """This party's share of each bit, unpacked to uint8."""
+        return BITS.flags(self.data, self.count)
+
+    def rearranged(self, move: Callable[[np.ndarray], np.ndarray]) -> Self:
+        """Apply to the unpacked bits a NumPy function that is linear over GF(2), such as one that moves them."""
+        flags = np.atleast_1d(move(self.flags()))
+        return type(self)(BITS.encode(flags), flags.shape[-1], self.leads)
+
+    def reshape(self, *shape: int) -> Self:
+        """As NumPy's, with every length given. A single bit keeps one axis."""
+        count = shape[-1] if shape else 1
+        if count == self.count or count % 64 == self.count % 64 == 0:
+            return type(self)(self.data.reshape(*shape[:-1], -(-count // 64)), count, self.leads)
+        return self.rearranged(lambda flags: flags.reshape(shape))
+
+
+AnyShare = TypeVar("AnyShare", bound=Share)
+
+
+def _data(shares: Sequence[Share]) -> list[np.ndarray]:
+    if any(share.ring is not shares[0].ring for share in shares):
+        raise TypeError("shares in different rings do not mix")
+    return [share.data for share in shares]
+
+
+def stack(shares: Sequence[AnyShare], axis: int = 0) -> AnyShare:
+    return shares[0].like(np.stack(_data(shares), axis))
+
+
+def concatenate(shares: Sequence[AnyShare], axis: int = 0) -> AnyShare:
+    return shares[0] if len(shares) == 1 else shares[0].like(np.concatenate(_data(shares), axis))
