@@ -1,5 +1,6 @@
 """A table's feature columns, and the schema that makes prediction read them as training did."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -105,8 +106,12 @@ class Columns(Mapping[str, Column]):
     @classmethod
     def read(cls, table: Table, schema: Schema) -> "Columns":
         """Read the columns that training used, by name. Others are ignored."""
+        found = Counter(table.require(each.name) for each in schema.columns)
         for each in schema.columns:
-            table.require(each.name)
+            if (
+                each.name not in table.types and found[table.require(each.name)] > 1
+            ):  # `a` for both `a` and `A`
+                raise InputError(f"{table.source} has no column {each.name!r}")
         table = table.with_missing(schema.missing)
         if isinstance(table.frame, pl.LazyFrame):
             return cls(schema, table.rows, {}, table)

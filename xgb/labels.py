@@ -10,6 +10,7 @@ from xgb import cells, limits
 from xgb.parameters import CLASSIFIERS, LOGISTIC, SOFTMAX, SQUARED_ERROR, Parameters
 from xgb.readings import Reading
 from xgb.tables import Table
+from xgb.values import folded
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +46,11 @@ def read_labels(
         )
         _check_classes(where, classes, parameters)
     index = {key: position for position, key in enumerate(_keys(classes, "."))}
-    targets = np.array([index.get(key, -1) for key in keys], np.float64)[found.codes]
+    by_text = {folded(each): position for position, each in enumerate(classes)}
+    positions = [
+        by_text.get(folded(each), index.get(key, -1)) for each, key in zip(found.names, keys, strict=True)
+    ]
+    targets = np.array(positions, np.float64)[found.codes]
     if (unseen := targets < 0).any():
         first = found.names[found.codes[unseen.argmax()]]
         reading.refuse(unseen, f"{first!r:.60} is none of the training classes ({_listing(classes)})")
@@ -68,9 +73,9 @@ def read_base_margin(table: Table, name: str) -> np.ndarray:
 
 
 def _keys(names: tuple[str, ...], decimal: str) -> list[float | str]:
-    """What makes two labels the same class: their value as a number, or else their lower-case text."""
+    """What makes two labels the same class: their value as a number, or else their folded text."""
     values = cells.numbers(pl.Series(names, dtype=pl.String), decimal)
-    return [name.lower() if value is None else value for name, value in zip(names, values, strict=True)]
+    return [folded(name) if value is None else value for name, value in zip(names, values, strict=True)]
 
 
 def _number_name(value: float, spelling: str) -> str:

@@ -15,7 +15,7 @@ from numba import types
 from mpc.errors import InputError
 from mpc.jit import kernel, reads, u16, writes
 from xgb import limits
-from xgb.values import Categories, Column, single
+from xgb.values import Categories, Column, folded, single
 
 LEAST_CATEGORY_CAP = 64
 _VERSION = 1
@@ -174,8 +174,8 @@ def _assign(feature: Feature, column: Column, out: np.ndarray) -> None:
         raise InputError(f"column {feature.name!r} has {len(column):,} rows, not {len(out):,}")
     if isinstance(column, Categories) and feature.categories is not None:
         bucket = {name: index for index, name in enumerate(feature.categories, 1)}
-        any_case = {name.lower(): index for name, index in bucket.items()} if column.any_case else {}
-        found = [bucket.get(name) or any_case.get(name.lower(), 0) for name in column.names]
+        alike = {folded(name): index for name, index in bucket.items()} if column.loose else {}
+        found = [bucket.get(name) or alike.get(folded(name), 0) for name in column.names]
         by_code = np.array([*found, 0], np.uint16)
         by_code.take(column.codes, out=out, mode="wrap")  # code -1 is the last entry
     elif not isinstance(column, Categories) and feature.categories is None:

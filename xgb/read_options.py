@@ -23,7 +23,7 @@ class ReadOptions:
     day_first: bool | None = _option(None, bool, "01/02/2024 is the 1st of February")
     sheet: str | None = _option(None, str, "name of the sheet in a workbook")
     header_line: int | None = _option(None, int, "line that holds the column names, counted from 1")
-    skip_rows: int = _option(0, int, "rows to skip below the header, such as a row of units")
+    skip_rows: int | None = _option(None, int, "rows to skip below the header, such as a row of units")
     skip_footer: int | None = _option(None, int, "rows to skip at the end, such as a row of totals")
     keep_empty_rows: bool = _option(False, bool, "read a row of empty cells as missing values")
 

@@ -9,7 +9,7 @@ import polars as pl
 from mpc.errors import InputError
 from xgb import cells
 from xgb.tables import Table
-from xgb.values import Categories
+from xgb.values import Categories, folded
 
 Style = TypeVar("Style")
 
@@ -36,26 +36,6 @@ class Reading:
             self._distinct = cells.words(unique, self.table.options.missing), index
         return self._distinct
 
-    def plain_numbers(self, decimal: str | None = None) -> np.ndarray | None:
-        """The column as float64, if that takes no interpretation."""
-        table, column = self.table, self.cells
-        if column.dtype == pl.String:
-            mark = table.options.decimal or table.decimal or decimal
-            if mark == "," or (mark is None and table.separator == ";"):
-                return None
-            if not _casts(column.head(100)):
-                return None
-        elif not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
-            return None
-        values = column.cast(pl.Float64, strict=False)
-        if values.null_count() != column.null_count():
-            return None
-        sentinels = (
-            pl.Series(table.options.missing, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
-        )
-        array = values.to_numpy()
-        return np.where(np.isin(array, sentinels), np.nan, array) if len(sentinels) else array
-
     def numbers(
         self, decimal: str | None = None, guess: bool = False
     ) -> tuple[np.ndarray | None, str | None]:
@@ -63,12 +43,17 @@ class Reading:
 
         With `guess`, a column that is mostly words gives None in place of an error.
         """
-        if (plain := self.plain_numbers(decimal)) is not None:
-            return plain, self.table.options.decimal or self.table.decimal
         table = self.table
-        usual = table.decimal or decimal
-        if usual is None and table.separator != ";" and not self._words().str.contains(",").any():
-            usual = "."
+        shown = table.options.decimal or table.decimal
+        usual = shown or decimal
+        likely = usual or (None if table.separator == ";" else ".")
+        for part in self.cells.head(100), self.cells:  # the head spares a long column of words
+            if (plain := self._plain_numbers(part, likely)) is None:
+                break
+        else:
+            return plain, shown
+        if not self._words().str.contains(",").any():
+            usual = likely
         styles = [table.options.decimal] if table.options.decimal else [".", ","]
         return self._parse(cells.numbers, styles, usual, guess, "a number", "--decimal . or --decimal ,")
 
@@ -84,7 +69,7 @@ class Reading:
         return self._parse(cells.dates, styles, day_first, guess, "a date", "--day-first or --no-day-first")
 
     def categories(self, exact: bool) -> Categories:
-        """The column as sorted names. Unless `exact`, the commonest spelling stands for all letter cases."""
+        """The column as sorted names. Unless `exact`, the commonest spelling stands for its like."""
         words, index = self.distinct()
         name = pl.col("name")
         names = (
@@ -92,12 +77,15 @@ class Reading:
             .with_columns(
                 name.str.replace(r"^(-?[0-9]+)\.0$", "${1}")
             )  # pandas writes codes so, beside blanks
-            .with_columns(pl.col("rows").sum().over(name), key=name if exact else name.str.to_lowercase())
+            .with_columns(pl.col("rows").sum().over(name), key=name)
         )
+        if not exact:
+            keys = [each and folded(each) for each in names["name"]]
+            names = names.with_columns(key=pl.Series(keys, dtype=pl.String))
         commonest = names.sort(["rows", "name"], descending=[True, False]).unique("key", keep="first")
         kept = commonest.drop_nulls("key").sort("key")
         codes = names["key"].cast(pl.Enum(kept["key"])).to_physical().cast(pl.Int32).fill_null(-1)
-        return Categories(codes.to_numpy()[index], tuple(kept["name"]), any_case=not exact)
+        return Categories(codes.to_numpy()[index], tuple(kept["name"]), loose=not exact)
 
     def finite_numbers(self, what: str) -> np.ndarray:
         """The column as float64, with no blank or infinity. `what` is one value's name in messages."""
@@ -112,6 +100,27 @@ class Reading:
         if count := np.count_nonzero(faulty):
             more = f" ({count:,} such rows)" if count > 1 else ""
             raise self.table.error(self.name, int(faulty.argmax()), problem + more)
+
+    def _plain_numbers(self, column: pl.Series, mark: str | None) -> np.ndarray | None:
+        """The fast way, for a column of bare numbers and missing values, in which nothing is ambiguous."""
+        missing = self.table.options.missing
+        if column.dtype == pl.String:
+            if mark != "." and column.str.contains(".", literal=True).any():
+                return None
+            written = column.str.replace(",", ".", literal=True) if mark == "," else column
+            values = written.cast(pl.Float64, strict=False)
+            if values.null_count() > column.null_count():
+                values = written.str.strip_chars().cast(pl.Float64, strict=False)
+                if cells.words(column.filter(values.is_null()).unique(), missing + cells.NO_NUMBER).count():
+                    return None
+        elif column.dtype.is_numeric() or column.dtype == pl.Boolean:
+            values = column.cast(pl.Float64)
+        else:
+            return None
+        if missing:  # such as -999
+            codes = pl.Series(missing).cast(pl.Float64, strict=False).drop_nulls()
+            values = values.set(values.is_in(codes.to_list()).fill_null(False), None)
+        return values.to_numpy()
 
     def _words(self) -> pl.Series:
         return cells.words(self.distinct()[0], cells.NO_NUMBER)
@@ -151,7 +160,3 @@ class Reading:
             row = int(differ[index].argmax())
             raise self.table.error(self.name, row, f"{words[int(index[row])]!r} is ambiguous; pass {flags}")
         return values[index], style if len(best) == 1 or differ.any() else None
-
-
-def _casts(column: pl.Series) -> bool:
-    return column.cast(pl.Float64, strict=False).null_count() == column.null_count()

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import logging
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -15,6 +16,8 @@ import polars as pl
 from mpc.errors import InputError
 from xgb import cells, limits
 from xgb.read_options import ReadOptions
+
+logging.getLogger("fastexcel").addHandler(logging.NullHandler())  # it warns of each empty column
 
 Record = tuple[int, list[str]]  # a line number, and the cells that start on that line
 
@@ -52,7 +55,10 @@ def read_text(source: str, data: bytes, options: ReadOptions) -> Sheet:
         ) from None
     except LookupError:
         raise InputError(f"unknown encoding {options.encoding!r}") from None
-    return _trim(source, Sheet(header, body, lines, separator, _title_notes(head, line)), options)
+    notes = _title_notes(head, line)
+    if len(header) == 1 and (blank := _blank(body[:, 0])).any():
+        notes.append(f"read empty lines as missing values, the first on line {lines[blank.argmax()]}")
+    return _trim(source, Sheet(header, body, lines, separator, notes), options)
 
 
 def read_workbook(source: str, data: bytes, options: ReadOptions) -> Sheet:
@@ -225,8 +231,10 @@ def _trim(source: str, sheet: Sheet, options: ReadOptions) -> Sheet:
             "(--keep-empty-rows reads them as missing values)"
         )
         sheet.body, sheet.lines = sheet.body.filter(keep), sheet.lines[keep]
-    rows = slice(options.skip_rows, max(0, sheet.body.height - (options.skip_footer or 0)))
+    rows = slice(options.skip_rows or 0, max(0, sheet.body.height - (options.skip_footer or 0)))
     sheet.body, sheet.lines = sheet.body[rows], sheet.lines[rows]
+    if options.skip_rows is None and sheet.body.height > 1:
+        _refuse_rule(source, sheet)
     if options.skip_footer is None and sheet.body.height > 2 and sheet.body.width > 1:
         _refuse_totals(source, sheet)
     return sheet
@@ -242,6 +250,16 @@ def _spacers(body: pl.DataFrame) -> np.ndarray:
         if not empty.any():
             break
     return np.flatnonzero(empty & (body.width > 1 and fewest == empty.sum()))
+
+
+def _refuse_rule(source: str, sheet: Sheet) -> None:
+    """Dashes under the header, as a rule or for "no unit", would otherwise pass for missing values."""
+    first = "".join(str(cell) for cell in sheet.body.row(0) if cell is not None)
+    if set(first.replace(" ", "")) == {"-"}:
+        raise InputError(
+            f"{source}, line {sheet.lines[0]} holds only dashes; "
+            "pass --skip-rows 1 to leave it out, or --skip-rows 0 to keep it"
+        )
 
 
 def _refuse_totals(source: str, sheet: Sheet) -> None:

@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -45,10 +46,10 @@ class Table:
         return len(self.selection)
 
     def find(self, name: str) -> str | None:
-        """The table's own spelling of a name. Letter case counts only where two columns differ by it."""
+        """The table's own spelling of a name. Case and word gaps count only where columns differ by them."""
         if (name := _name(name)) in self.types:
             return name
-        alike = [each for each in self.types if each.casefold() == name.casefold()]
+        alike = [each for each in self.types if _loosely(each) == _loosely(name)]
         return alike[0] if len(alike) == 1 else None
 
     def require(self, name: str) -> str:
@@ -188,6 +189,10 @@ def _series(source: str, name: Any, values: Any) -> pl.Series:
 
 def _name(name: Any) -> str:
     return unicodedata.normalize("NFC", str(name)).strip()
+
+
+def _loosely(name: str) -> str:
+    return re.sub(r"(?<=\w)[ _-](?=\w)", " ", name.casefold())
 
 
 def _table(source: str, options: ReadOptions, header: list[Any], frame: pl.DataFrame | pl.LazyFrame) -> Table:

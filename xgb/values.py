@@ -1,5 +1,6 @@
 """A feature column as training sees it, whatever file or data frame it came from."""
 
+import unicodedata
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,13 +12,13 @@ class Categories:
 
     codes: np.ndarray = field(repr=False)
     names: tuple[str, ...] = field(repr=False)  # distinct
-    any_case: bool = False  # a name stands for its spellings in every letter case
+    loose: bool = False  # a name stands for every spelling that is the same when `folded`
 
     def __len__(self) -> int:
         return len(self.codes)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Categories":
-        return Categories(self.codes[rows], self.names, self.any_case)
+        return Categories(self.codes[rows], self.names, self.loose)
 
 
 Column = np.ndarray | Categories  # an array holds floats, with NaN for missing
@@ -27,3 +28,8 @@ def single(values: np.ndarray, copy: bool = False) -> np.ndarray:
     """Numbers rounded to float32, as XGBoost rounds them."""
     with np.errstate(over="ignore"):
         return values.astype(np.float32, order="C", copy=copy)
+
+
+def folded(name: str) -> str:
+    """A name without the accidents of typing: letter case, width, runs of spaces, a final full stop."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).removesuffix(".")

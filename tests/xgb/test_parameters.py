@@ -1,0 +1,103 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from mpc.errors import InputError
+from xgb.parameters import ALIASES, SPECS, Parameters
+
+
+def test_secretflow_and_xgboost_names_are_understood():
+    given = {
+        "mode": "sgb",
+        "objective": "linear",
+        "num_boost_round": np.int64(14),
+        "n_estimators": 14,
+        "sketch_eps": 0.1,
+        "eta": np.float32(0.5),
+        "tree_growing_method": "leaf",
+        "max_leaf": 15,
+        "enable_goss": np.True_,
+        "enable_early_stop": True,
+        "stopping_rounds": 3,
+        "tree_method": "hist",
+        "gamma": None,
+    }
+    assert Parameters.from_dict(given) == Parameters(
+        mode="sgb",
+        objective="reg:squarederror",
+        n_estimators=14,
+        max_bin=10,
+        learning_rate=0.5,
+        grow_policy="lossguide",
+        max_leaves=15,
+        goss=True,
+        early_stopping_rounds=3,
+        early_stopping_tolerance=0.001,
+        validation_fraction=0.1,
+    )
+    assert set(ALIASES.values()) <= set(SPECS)
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {},
+        {"mode": "sgb", "scheme": "paillier", "key_bits": 3072, "goss": True, "top_rate": 0.5},
+        {"mode": "plain", "grow_policy": "lossguide", "max_depth": 0, "max_leaves": np.int8(8)},
+        {"objective": "reg:tweedie", "tweedie_variance_power": 1.2, "base_score": 3},
+        {"first_tree_with_label_holder_feature": False, "grow_policy": "depthwise"},
+    ],
+)
+def test_round_trip_through_json(given):
+    parameters = Parameters.from_dict(given)
+    assert Parameters.from_dict(json.loads(json.dumps(parameters.to_dict()))) == parameters
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"max_dept": 3}, "did you mean max_depth"),
+        ({"eta": 0.1, "learning_rate": 0.2}, "eta and learning_rate"),
+        ({"eta": 0}, r"eta must be a number in \(0, 1\]"),
+        ({"gamma": float("nan")}, "gamma must be"),
+        ({"gamma": float("inf")}, "gamma must be"),
+        ({"gamma": 10**400}, "gamma must be"),
+        ({"max_depth": True}, "max_depth must be"),
+        ({"max_depth": 2.5}, "max_depth must be"),
+        ({"max_depth": "3"}, "max_depth must be"),
+        ({"max_depth": 13}, "from 0 to 12"),
+        ({"max_depth": 0}, "needs grow_policy=lossguide"),
+        ({"monotone": 1}, "true or false"),
+        ({"objective": ["linear"]}, "one of binary:logistic"),
+        ({"scheme": "ou"}, "needs mode sgb"),
+        ({"grow_policy": "lossguide"}, "needs mode sgb or plain"),
+        ({"first_tree_with_label_holder_feature": True}, "needs mode sgb"),
+        ({"mode": "sgb", "key_bits": 1024}, "one of 2048, 3072"),
+        ({"mode": "sgb", "top_rate": 0.2}, "needs goss"),
+        ({"mode": "sgb", "goss": True, "subsample": 0.5}, "choose one"),
+        ({"objective": "linear", "scale_pos_weight": 2}, "needs objective binary:logistic"),
+        ({"early_stopping_tolerance": 0.1}, "needs early_stopping_rounds"),
+        ({"enable_early_stop": False, "stopping_rounds": 2}, "is off"),
+        ({"base_score": 0}, "not a margin"),
+        ({"num_class": 3}, "multi:softprob"),
+        ({"booster": "dart"}, "not supported"),
+    ],
+)
+def test_refusals_name_the_cause(given, message):
+    with pytest.raises(InputError, match=message):
+        Parameters.from_dict(given)
+
+
+def test_defaults_that_depend_on_the_job():
+    assert Parameters(objective="count:poisson").delta_step == 0.7
+    assert Parameters(objective="count:poisson", max_delta_step=0).delta_step == Parameters().delta_step == 0
+    assert Parameters(mode="sgb").label_holder_first
+    assert not Parameters().label_holder_first
+
+
+def test_settings_import_nothing_heavy():
+    code = "import sys, xgb.parameters, xgb.read_options; print({'numpy', 'polars'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
