@@ -42,6 +42,8 @@ def text(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_float():
         cells = cells.fill_nan(None) + 0.0
         return cells.cast(pl.String).str.strip_suffix(".0")
+    if cells.dtype == pl.Duration:
+        return cells.dt.to_string()
     return cells.cast(pl.String).str.strip_chars().str.strip_chars("\0").str.normalize("NFC")
 
 
@@ -67,6 +69,11 @@ def numbers(cells: pl.Series, decimal: str) -> pl.Series:
     valid = cells.str.contains(_NUMBER.replace("G", group).replace("D", f"[{decimal}]"))
     plain = cells.str.replace_all(group, "").str.replace(",", ".", literal=True)
     return plain.set(~valid.fill_null(False), None).cast(pl.Float64, strict=False) / divisor
+
+
+def only_names(cells: pl.Series) -> bool:
+    """A quick proof that none of these words is a number or a date."""
+    return not cells.str.contains(r"[0-9０-９]|(?i:inf|true|false)").any()
 
 
 def is_number(cells: pl.Series) -> pl.Series:

@@ -16,7 +16,7 @@ from xgb.values import Categories, Column, single
 _VERSION = 1
 _KINDS = {
     "number": "numbers",
-    "date": "dates, as days since 1970",
+    "date": "dates or times, in days",
     "text": "categories",
     "category": "categories, as declared",
     "empty": "no values, so not used",

@@ -136,6 +136,8 @@ class Reading:
     ) -> tuple[np.ndarray | None, Style | None]:
         """Parse in the style that explains the most rows. On a tie that matters, `usual` decides."""
         words, index = self._words(), self.distinct()[1]
+        if guess and cells.only_names(words):
+            return None, None
         present = words.is_not_null().to_numpy()
         counts = np.bincount(index, minlength=len(words))
         tried = {style: parse(words, style).to_numpy() for style in styles}

@@ -140,8 +140,10 @@ def _from_path(source: str, path: Path, options: ReadOptions) -> Table:
     read = sheets.read_workbook if path.suffix.lower() in _WORKBOOKS else sheets.read_text
     sheet = read(source, data, options)
     table = _table(source, options, sheet.header, sheet.body)
-    sample = [column for column in sheet.body.head(100) if column.dtype == pl.String]
-    decimal = cells.decimal_mark(pl.concat(sample)) if sample else None
+    sample = pl.Series(
+        sheet.body.head(100).select(pl.col(pl.String)).to_numpy().ravel().tolist(), dtype=pl.String
+    )
+    decimal = cells.decimal_mark(sample.filter(sample.str.contains("[.,]")).head(10_000))
     return replace(table, lines=sheet.lines, separator=sheet.separator, decimal=decimal, notes=sheet.notes)
 
 
