@@ -138,22 +138,17 @@ def _as_numbers(source: Source, bits: np.ndarray, count: int, ring: Ring) -> np.
 
 
 @_kind
-def bit_product(
-    source: Source, bits: str, count: int, values: str, ring: Ring
-) -> tuple[np.ndarray, np.ndarray]:
+def bit_product(source: Source, bits: str, count: int, values: str, ring: Ring) -> tuple[np.ndarray, np.ndarray]:
     """A held mask of bits as numbers, and its elementwise product with a held mask of values."""
     numbers, other = _as_numbers(source, source.held[bits], count, ring), source.held[values]
-    return numbers, source.derived(
-        ring, np.broadcast(numbers, other).shape, lambda: ring.multiply(numbers, other)
-    )
+    return numbers, source.derived(ring, np.broadcast(numbers, other).shape, lambda: ring.multiply(numbers, other))
 
 
 @_kind
 def matrix(source: Source, name: str, ring: Ring, widths: Shape, length: int) -> dict[int, np.ndarray]:
     """For each party a uniform matrix R (its width, length), which it alone knows, to mask a fixed one."""
     masks = source.private(ring, [(width, length) for width in widths])
-    if len(masks) > 1:  # only the dealer needs them again
-        source.held[name] = masks
+    source.held[name] = masks if len(masks) > 1 else None  # only the dealer needs them again
     return masks
 
 

@@ -60,9 +60,7 @@ class Channel:
             count, descriptors, _, _ = socket.recv_fds(self.connection, _COUNT.size, _MOST_SOCKETS)
             if not count:
                 raise EOFError
-            parts = [
-                self._read(*_COUNT.unpack(self._read(_COUNT.size))) for _ in range(*_COUNT.unpack(count))
-            ]
+            parts = [self._read(*_COUNT.unpack(self._read(_COUNT.size))) for _ in range(*_COUNT.unpack(count))]
         except ConnectionError:
             raise EOFError from None
         return pickle.loads(parts[0], buffers=parts[1:]), [socket.socket(fileno=each) for each in descriptors]
@@ -248,9 +246,7 @@ def run_host(descriptor: int) -> NoReturn:
             _kill_group()
 
 
-def _obey(
-    verb: str, argument: Any, sockets: list[socket.socket], children: dict[str, int], own: Channel
-) -> Any:
+def _obey(verb: str, argument: Any, sockets: list[socket.socket], children: dict[str, int], own: Channel) -> Any:
     if verb == "import":
         where, modules = argument
         _move_to(*where)

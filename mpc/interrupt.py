@@ -44,8 +44,6 @@ class Interrupter:
 
         with self._lock:
             if (target := self._target) is not None:
-                ctypes.pythonapi.PyThreadState_SetAsyncExc(
-                    ctypes.c_ulong(target), ctypes.py_object(Interruption)
-                )
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(target), ctypes.py_object(Interruption))
                 if target == threading.main_thread().ident:
                     signal.pthread_kill(target, _WAKE)

@@ -38,9 +38,7 @@ def add(x: np.ndarray, y: np.ndarray, out: np.ndarray, limbs: int, negate: Any) 
     for n in range(np.uint64(len(out)) // width):
         carry = negate
         for i in range(width):
-            out[n * width + i], carry = _multiply_add(
-                x[n * x_step + i], _ONE, y[n * y_step + i] ^ flip, carry
-            )
+            out[n * width + i], carry = _multiply_add(x[n * x_step + i], _ONE, y[n * y_step + i] ^ flip, carry)
 
 
 @kernel(reads(u64), reads(u64), writes(u64), i64)

@@ -76,11 +76,7 @@ class Links:
 
     def send(self, peer: str, payload: Payload) -> None:
         """Queue a message. The payload must be contiguous, and must not change afterwards."""
-        data = (
-            payload.reshape(-1).view(np.uint8).data
-            if isinstance(payload, np.ndarray)
-            else memoryview(payload)
-        )
+        data = payload.reshape(-1).view(np.uint8).data if isinstance(payload, np.ndarray) else memoryview(payload)
         header = HEADER.pack(len(data), self._round + 1)
         parts = [memoryview(header + data)] if len(data) <= _SMALL else [memoryview(header), data]
         self._queues[peer].extend(parts)

@@ -80,9 +80,7 @@ class Meeting:
                 errno.EADDRINUSE: "the port is already in use",
                 errno.EADDRNOTAVAIL: "this machine does not have that address; behind NAT, set `listen`",
             }
-            raise InputError(
-                f"cannot listen on {address}: {hint.get(error.errno or 0, error.strerror)}"
-            ) from None
+            raise InputError(f"cannot listen on {address}: {hint.get(error.errno or 0, error.strerror)}") from None
         server.setblocking(False)
         bell, ear = socket.socketpair()
         self._listener = _start(self._accept, server, ear), bell
@@ -260,7 +258,5 @@ def _explain(error: OSError) -> str:
     if isinstance(error, ssl.SSLEOFError | ConnectionResetError | ConnectionAbortedError | BrokenPipeError):
         return "the connection was accepted and then closed"
     if isinstance(error, ssl.SSLError):
-        return (
-            "it refused our certificate" if error.reason in _REFUSALS else f"TLS failed with {error.reason}"
-        )
+        return "it refused our certificate" if error.reason in _REFUSALS else f"TLS failed with {error.reason}"
     return (error.strerror or type(error).__name__).lower()

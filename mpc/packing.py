@@ -83,12 +83,8 @@ def _bit_of_each(typing: Any, octets: Any, start: Any, selector: Any) -> Any:
         data = builder.load(address(context, builder, signature, args, _BYTES), align=1)
         blank = ir.Constant(_BYTES, None)
         first = builder.insert_element(blank, args[2], ir.IntType(32)(0))
-        everywhere = builder.shuffle_vector(
-            first, blank, ir.Constant(ir.VectorType(ir.IntType(32), 64), None)
-        )
-        return builder.bitcast(
-            builder.icmp_unsigned("!=", builder.and_(data, everywhere), blank), ir.IntType(64)
-        )
+        everywhere = builder.shuffle_vector(first, blank, ir.Constant(ir.VectorType(ir.IntType(32), 64), None))
+        return builder.bitcast(builder.icmp_unsigned("!=", builder.and_(data, everywhere), blank), ir.IntType(64))
 
     return u64(octets, i64, u8), emit
 

@@ -121,9 +121,7 @@ class WideRing(Ring):
 
     def decode(self, x: np.ndarray) -> np.ndarray:
         data, size = self.pack(x).tobytes(), self.size
-        values = [
-            int.from_bytes(data[at : at + size], "little", signed=True) for at in range(0, len(data), size)
-        ]
+        values = [int.from_bytes(data[at : at + size], "little", signed=True) for at in range(0, len(data), size)]
         return np.array(values, object).reshape(x.shape)
 
     def _apply(self, operation: Any, x: np.ndarray, y: np.ndarray, *options: Any) -> np.ndarray:

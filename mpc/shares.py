@@ -1,7 +1,7 @@
 """One party's share of an array of integers, or of bits. Everything here is local and linear."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -41,6 +41,9 @@ class Share:
 
     def __getitem__(self, index: Any) -> Self:
         return self.like(self.data[index])
+
+    def __iter__(self) -> Iterator[Self]:
+        return (self[k] for k in range(len(self)))
 
     def plus_public(self, elements: np.ndarray) -> Self:
         """Add public values that are already ring elements."""
@@ -158,7 +161,7 @@ class Bits(Share):
         return type(self)(BITS.encode(flags), flags.shape[-1], self.leads)
 
     def reshape(self, *shape: int) -> Self:
-        """As NumPy's, with every length given. A single bit keeps one axis."""
+        """As NumPy's, except that the last length must be given. A single bit keeps one axis."""
         count = shape[-1] if shape else 1
         if count == self.count or count % 64 == self.count % 64 == 0:
             return type(self)(self.data.reshape(*shape[:-1], -(-count // 64)), count, self.leads)

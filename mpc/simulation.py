@@ -173,11 +173,7 @@ def _collect(
 def _describe_exit(code: int) -> str:
     if code == -signal.SIGKILL:
         return "was killed, perhaps for lack of memory"
-    return (
-        f"was stopped by signal {-code} ({signal.strsignal(-code)})"
-        if code < 0
-        else f"exited with code {code}"
-    )
+    return f"was stopped by signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"exited with code {code}"
 
 
 def _noted(error: BaseException, note: str) -> BaseException:

@@ -25,9 +25,14 @@ def _duels(size: int) -> np.ndarray:
     return np.array(duels).T
 
 
-def _tournament(party: Party, keys: Shared, bits: int | None) -> Bits:
-    """One-hot winners (count, batch) of keys (1 or 2, count, batch): numbers, or numerators and denominators."""
+def _tournament(party: Party, keys: Shared, bits: int | None) -> tuple[Bits, Shared]:
+    """One-hot winners (count, batch), and their keys (fields, batch).
+
+    The keys are (fields, count, batch): one field for numbers, two for numerators and denominators.
+    """
     fields, count, batch = keys.shape
+    if count == 1:
+        return ~party.input_bits(np.zeros((1, batch), bool)), keys[:, 0]
     stages, positions = [], np.arange(count)
     while (left := keys.shape[1]) > 1:
         size = left if left <= (_FINAL if batch <= _FEW else _GROUP) else _GROUP
@@ -42,33 +47,26 @@ def _tournament(party: Party, keys: Shared, bits: int | None) -> Bits:
             lead = product(party, masked, masked, "cross")
         second_won = is_negative(party, lead, bits)
         wins = every(party, concatenate([second_won, ~second_won])[_duels(size)])
-        stages.append(wins.reshape(size * groups, batch)[positions % size * groups + positions // size])
-        positions = positions // size
-        if groups == 1:
-            break
         kept = select(party, wins, keys) if masked is None else keep(party, mask(party, wins=wins)[0], masked)
         keys = kept.sum(1).reshape(fields, groups, batch)
-    return every(party, stack(stages)) if stages else ~party.input_bits(np.zeros((1, batch), bool))
+        stages.append(wins.reshape(size * groups, batch)[positions % size * groups + positions // size])
+        positions = positions // size
+    return every(party, stack(stages)), keys[:, 0]
 
 
-def argmax(party: Party, x: Shared, bits: int | None = None) -> Bits:
-    """One-hot bits of the shape of x that mark its first maximum along the first axis.
+def argmax(party: Party, x: Shared, bits: int | None = None) -> tuple[Bits, Shared]:
+    """One-hot bits of the shape of x that mark its first maximum along the first axis, and that maximum.
 
     Differences must fit in `bits` signed bits. Opens only masked values. About log4(count) stages, each one
-    `is_negative` and two more rounds.
+    `is_negative` and two more rounds, and a last round if there are several.
     """
-    return _tournament(party, x.reshape(1, len(x), math.prod(x.shape[1:])), bits).reshape(*x.shape)
+    first, best = _tournament(party, x.reshape(1, len(x), math.prod(x.shape[1:])), bits)
+    return first.reshape(*x.shape), best.reshape(*x.shape[1:])
 
 
-def argmax_fraction(party: Party, numerators: Shared, denominators: Shared, bits: int | None = None) -> Bits:
-    """`argmax` of exact fractions, compared by cross-multiplying. It takes one more round a stage.
+def argmax_fraction(party: Party, fractions: Shared, bits: int | None = None) -> tuple[Bits, Shared]:
+    """`argmax` of exact fractions (2, count, batch), by cross-multiplying. It takes one more round a stage.
 
     Denominators are positive; -1/0 stands below everything. n_i d_j - n_j d_i must fit in `bits` signed bits.
     """
-    keys = stack([numerators, denominators]).reshape(2, len(numerators), math.prod(numerators.shape[1:]))
-    return _tournament(party, keys, bits).reshape(*numerators.shape)
-
-
-def maximum(party: Party, x: Shared, bits: int | None = None) -> Shared:
-    """The largest value along the first axis. Costs one `argmax` and one `select`."""
-    return select(party, argmax(party, x, bits), x).sum(0)
+    return _tournament(party, fractions, bits)

@@ -37,13 +37,10 @@ class DenseSums:
     Setting up opens M - R, which is uniform: one element for each cell, and one round for each block of rows.
     """
 
-    def __init__(
-        self, party: Party, name: str, widths: Shape, blocks: Sequence[Selectors], ring: Ring
-    ) -> None:
+    def __init__(self, party: Party, widths: Shape, blocks: Sequence[Selectors], ring: Ring) -> None:
         self._blocks = blocks
         self._matrices = [
-            FixedMatrix(party, f"{name} {k}", ring, widths, ring.encode(BITS.flags(block.planes, block.rows)))
-            for k, block in enumerate(blocks)
+            FixedMatrix(party, ring, widths, ring.encode(BITS.flags(block.planes, block.rows))) for block in blocks
         ]
 
     def __call__(self, count: int, vectors: Iterable[Shared]) -> Shared:
@@ -69,7 +66,7 @@ class LatticeSums:
     """
 
     def __init__(
-        self, party: Party, name: str, widths: Shape, blocks: Sequence[Selectors], ring: Ring, noise_bits: int
+        self, party: Party, widths: Shape, blocks: Sequence[Selectors], ring: Ring, noise_bits: int
     ) -> None:
         self._party, self._blocks, self._ring = party, blocks, ring
         modulus = ring_of(min(ring.bits + noise_bits, 64))
@@ -84,7 +81,7 @@ class LatticeSums:
         hint = modulus.zeros((widths[party.index], lattice.DEGREE))
         for a, block in zip(self._public, blocks, strict=True):
             a.hint(block.planes, into=hint)
-        self._hints = FixedMatrix(party, name, modulus, widths, hint)
+        self._hints = FixedMatrix(party, modulus, widths, hint)
 
     def __call__(self, count: int, vectors: Iterable[Shared]) -> Shared:
         """As `DenseSums`. Opens ring-LWE encryptions of the shares. One round a block, and one `rescale`."""

@@ -52,9 +52,7 @@ class Circuit:
 
     def __init__(self, secret: int = 0, known: int = 0) -> None:
         self._depths = [0, 0, 0]
-        self.secret, self.public, self.mask = (
-            [self._wire(0) for _ in range(n)] for n in (secret, known, known)
-        )
+        self.secret, self.public, self.mask = ([self._wire(0) for _ in range(n)] for n in (secret, known, known))
         self._steps: list[tuple[Wire, Wire, Wire, Wire]] = []
         self._fresh: list[Wire] = []
         self._sent: list[tuple[Wire, Wire]] = []  # the share that goes out, and the plane that comes back
@@ -142,9 +140,7 @@ class Circuit:
             written = np.isin(wires, here[:, 0])
             opens = slice(*(len(given) + np.searchsorted(depths[sent[:, 0]], [depth, depth + 1])))
             code = registers.reshape(-1, 4).astype(np.int32)
-            layers.append(
-                _Layer(moves[~written], code, moves[written & (moves[:, 1] >= 0)], len(wires), opens)
-            )
+            layers.append(_Layer(moves[~written], code, moves[written & (moves[:, 1] >= 0)], len(wires), opens))
         factors = plane[np.array(list(self._monomials), int)] - (len(given) - len(dealt))
         recipe = factors.astype("<i4").tobytes().hex()
         return Program(
@@ -191,9 +187,7 @@ def evaluate(party: Party, program: Program, x: Bits | Masked[Shared]) -> Bits:
         name, ring = x.held(party), x.share.ring  # type: ignore[assignment]
         inputs = ring.planes(x.public, program.known)
     words = inputs.shape[1]
-    dealt = party.supply(
-        correlations.monomials, name, ring, program.known, program.fresh, program.recipe, words
-    )
+    dealt = party.supply(correlations.monomials, name, ring, program.known, program.fresh, program.recipe, words)
     storage = aligned(program.planes, words + -words % LANES, dtype=np.uint64)
     planes = storage[:, :words]
     planes[ZERO], planes[ONE], planes[_ALL] = 0, (2**64 - 1) * party.leads, 2**64 - 1

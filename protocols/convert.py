@@ -30,9 +30,7 @@ def to_bits(party: Party, x: Shared, bits: int | None = None) -> Bits:
 
 
 @kernel(reads(u8, 2), reads(u64, 2), reads(u64), u64, writes(u64))
-def _accumulate(
-    flips: np.ndarray, masks: np.ndarray, weights: np.ndarray, one: int, total: np.ndarray
-) -> None:
+def _accumulate(flips: np.ndarray, masks: np.ndarray, weights: np.ndarray, one: int, total: np.ndarray) -> None:
     for plane in range(len(masks)):
         flip, r, weight = flips[plane], masks[plane], weights[plane]
         for i in range(len(total)):

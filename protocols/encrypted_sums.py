@@ -63,9 +63,7 @@ class KeyHolder:
         for owner in padded:
             self._links.send(owner, b"".join(x.to_bytes(bits // 4, "little") for x in (public.n, public.h)))
 
-    def send_rows(
-        self, g: np.ndarray, h: np.ndarray, bounds: Bounds, to: Sequence[str] | None = None
-    ) -> None:
+    def send_rows(self, g: np.ndarray, h: np.ndarray, bounds: Bounds, to: Sequence[str] | None = None) -> None:
         """Encrypt these rows for every owner, or those in `to`. They replace the rows sent before."""
         values = np.stack([g, h])
         if any(_largest_sum(vector) >> bound for vector, bound in zip(values, bounds, strict=True)):
@@ -183,9 +181,7 @@ class _Histograms:
             cells, sums = self._modulus.products(ciphertexts, rows, keys)
             cell_set, *cell_buckets = np.unravel_index(cells, shape)
             keys = cell_set * self._count + self._offsets[group, None] + cell_buckets
-            places, sums = self._modulus.products(
-                sums, np.tile(np.arange(len(cells)), len(group)), keys.ravel()
-            )
+            places, sums = self._modulus.products(sums, np.tile(np.arange(len(cells)), len(group)), keys.ravel())
             histograms.reshape(-1, self._modulus.limbs)[places] = sums
         return histograms
 

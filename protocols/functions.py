@@ -12,7 +12,7 @@ from mpc.party import Party
 from mpc.rings import Ring
 from mpc.rings import ring as ring_of
 from mpc.shares import Shared
-from protocols.argmax import maximum
+from protocols.argmax import argmax
 from protocols.convert import from_bits
 from protocols.divide import quotient_bits
 from protocols.multiply import multiply
@@ -51,9 +51,7 @@ def sigmoid(party: Party, x: Shared, ring: Ring | None = None, bits: int | None 
     return piecewise(party, x, sigmoid_table(), ring, bits)
 
 
-def exp(
-    party: Party, x: Shared, ring: Ring | None = None, bits: int | None = None, limit: int = 16
-) -> Shared:
+def exp(party: Party, x: Shared, ring: Ring | None = None, bits: int | None = None, limit: int = 16) -> Shared:
     """e^x, within 2e-6 * (1 + e^x) for x <= limit <= 16. Larger x give at most e^(limit + 1/16)."""
     return piecewise(party, x, exp_table(limit), ring, bits)
 
@@ -70,22 +68,18 @@ def log(party: Party, x: Shared, limit: int, ring: Ring | None = None, bits: int
 
 def softmax_terms(party: Party, x: Shared, ring: Ring, bits: int | None = None) -> tuple[Shared, Shared]:
     """x less its maximum along the first axis, and e to that power, in `ring`. For |x| < 2^(bits-3)."""
-    shifted = x - maximum(party, x, bits)
+    shifted = x - argmax(party, x, bits)[1]
     return shifted, exp(party, shifted, ring, bits, limit=0)
 
 
 def softmax(party: Party, x: Shared, ring: Ring | None = None, bits: int | None = None) -> Shared:
     """e^x / sum(e^x) along the first axis of a matrix, in [0, 1] and within 2e-6 * (1 + len(x)).
 
-    For |x| < 2^(bits-3). Opens only masked values. Costs one `maximum`, one `exp`, a reciprocal of 22 bits by
+    For |x| < 2^(bits-3). Opens only masked values. Costs one `argmax`, one `exp`, a reciprocal of 22 bits by
     `quotient_bits`, and a product.
     """
     precision = FRACTION_BITS + 2
     _, terms = softmax_terms(party, x, ring_of(FRACTION_BITS + precision + 3), bits)
     total = terms.sum(0)  # at least 1, the maximum's own term, where the quotient saturates just below 1
-    inverse = quotient_bits(
-        party, party.public(ONE, total.ring), total, precision, (len(x) * ONE).bit_length()
-    )
-    return rescale(
-        party, multiply(party, terms, from_bits(party, inverse, terms.ring)), precision, ring or x.ring
-    )
+    inverse = quotient_bits(party, party.public(ONE, total.ring), total, precision, (len(x) * ONE).bit_length())
+    return rescale(party, multiply(party, terms, from_bits(party, inverse, terms.ring)), precision, ring or x.ring)

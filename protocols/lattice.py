@@ -126,9 +126,7 @@ def _hint(
                 add_inverse(table, sums[q, half], 32 * half, hint[first + q])
 
 
-@kernel(
-    reads(f64), reads(f64, 3), reads(f64, 2), reads(u64, 2), i64, writes(f64), writes(u64), writes(u64, 2)
-)
+@kernel(reads(f64), reads(f64, 3), reads(f64, 2), reads(u64, 2), i64, writes(f64), writes(u64), writes(u64, 2))
 def _mask(
     table: np.ndarray,
     a: np.ndarray,

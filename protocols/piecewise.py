@@ -33,9 +33,7 @@ class Table:
         rows, reach = [], 7 << step_bits - 4
         with gmpy2.context(precision=80):
             for centre in range(first, first + (1 << step_bits + index_bits), 1 << step_bits):
-                left, middle, right = (
-                    function(gmpy2.mpfr(centre + u) / ONE) * ONE for u in (-reach, 0, reach)
-                )
+                left, middle, right = (function(gmpy2.mpfr(centre + u) / ONE) * ONE for u in (-reach, 0, reach))
                 exact = middle, (right - left) * 8 / 7, (right + left - 2 * middle) * 128 / 49
                 rows.append([int(gmpy2.rint(c)) for c in exact])
         self.coefficients = np.array(rows).T
@@ -71,18 +69,13 @@ def _interval(bits: int, step_bits: int, index_bits: int) -> Program:
     return adder.finish([adder.carry(step_bits), *map(adder.product, subsets)])
 
 
-def piecewise(
-    party: Party, x: Shared, table: Table, ring: Ring | None = None, bits: int | None = None
-) -> Shared:
+def piecewise(party: Party, x: Shared, table: Table, ring: Ring | None = None, bits: int | None = None) -> Shared:
     """The table's function of x, rounded to nearest, in `ring` (by default that of x). For |x| < 2^(bits-2).
 
     Opens only masked values. 14 rounds for 32 bits, 15 for 64, and 17 for 128.
     """
     ring, bits, t = ring or x.ring, bits or x.ring.bits, table.step_bits
-    if (
-        bits < max(t + table.index_bits + 1, abs(table.start).bit_length() + 2)
-        or ring.bits <= table.value_bits
-    ):
+    if bits < max(t + table.index_bits + 1, abs(table.start).bit_length() + 2) or ring.bits <= table.value_bits:
         raise ValueError("the ring is too narrow for this function")
     (masked,) = mask(party, argument=(x - table.start).narrow(bits).reshape(x.size))
     found = evaluate(party, _interval(bits, t, table.index_bits), masked)

@@ -16,24 +16,21 @@ from mpc.shares import Bits, Shared
 
 
 class FixedMatrix:
-    """The parties' blocks (width, length), stacked in party order. `name` must be unique within the run.
+    """The parties' blocks (width, length), stacked in party order.
 
     Opens X - R, which is uniform. One round; each element goes to each other party.
     """
 
-    def __init__(self, party: Party, name: str, ring: Ring, widths: Shape, own: np.ndarray) -> None:
+    def __init__(self, party: Party, ring: Ring, widths: Shape, own: np.ndarray) -> None:
+        name = f"matrix {len(party.supply.held)}"  # new, since names are never given up
         self.party, self.name, self.ring, self.widths, self.length = party, name, ring, widths, own.shape[1]
-        self.spans = [
-            slice(stop - width, stop) for stop, width in zip(accumulate(widths), widths, strict=True)
-        ]
+        self.spans = [slice(stop - width, stop) for stop, width in zip(accumulate(widths), widths, strict=True)]
         own_mask = party.supply(correlations.matrix, name, ring, widths, self.length)[party.index]
         message = ring.pack(ring.subtract(own, own_mask))
         for peer in party.others:
             party.links.send(peer, message)
         self.masked = {
-            owner: ring.unpack(
-                party.links.receive(peer, width * self.length * ring.size), (width, self.length)
-            )
+            owner: ring.unpack(party.links.receive(peer, width * self.length * ring.size), (width, self.length))
             for owner, (peer, width) in enumerate(zip(party.names, widths, strict=True))
             if peer != party.name
         }
@@ -55,8 +52,8 @@ class FixedMatrix:
 class FixedBits(FixedMatrix):
     """A fixed matrix over GF(2), whose blocks have `count` columns and multiples of 64 rows."""
 
-    def __init__(self, party: Party, name: str, widths: Shape, own: np.ndarray, count: int) -> None:
-        super().__init__(party, name, BITS, widths, own)
+    def __init__(self, party: Party, widths: Shape, own: np.ndarray, count: int) -> None:
+        super().__init__(party, BITS, widths, own)
         self._own, self._count = own, count
 
     def combine(self, picks: Bits) -> Bits:

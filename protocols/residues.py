@@ -51,9 +51,7 @@ def _limb(array: np.ndarray, index: int) -> Any:
 
 
 @inline
-def _multiply(
-    a: np.ndarray, b: np.ndarray, n: np.ndarray, inverse: int, t: np.ndarray, q: np.ndarray
-) -> None:
+def _multiply(a: np.ndarray, b: np.ndarray, n: np.ndarray, inverse: int, t: np.ndarray, q: np.ndarray) -> None:
     """a = (a·b + q·n) / R in each lane, below 2n if a and b are. b and n end in _ROWS zero limbs."""
     limbs = len(a)
     mask, width, carry = splat(np.uint64(_MASK)), splat(np.uint64(_WIDTH)), splat(np.uint64(0))
@@ -201,9 +199,7 @@ class Modulus:
             # A vector that straddles two cache lines takes twice as long to load.
             spare = np.zeros((5 * 2 * self.limbs + 1) * LANES, np.uint64)
             scratch = spare[-spare.ctypes.data // 8 % LANES :][: len(spare) - LANES].reshape(5, -1, LANES)
-            _chains(
-                table, steps, starts[first : last + 1], self._digits, self._inverse, out[first:last], scratch
-            )
+            _chains(table, steps, starts[first : last + 1], self._digits, self._inverse, out[first:last], scratch)
 
         threads = min(os.cpu_count() or 1, len(steps) * self.limbs**2 // _THREAD_WORK, len(out) // LANES)
         if threads < 2:
@@ -218,9 +214,7 @@ class Modulus:
         """For each row of `steps`: start from table[row[0]], then multiply by table[step] or SQUARE."""
         return self._run(table, steps.ravel(), np.arange(len(steps) + 1) * steps.shape[1])
 
-    def products(
-        self, table: np.ndarray, rows: np.ndarray, keys: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def products(self, table: np.ndarray, rows: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The distinct keys, ascending, and for each the product of the table[rows] that have it."""
         order = np.argsort(keys)
         rows, keys = rows[order], keys[order]
@@ -257,9 +251,7 @@ class Modulus:
             return self.from_integers(inverses).reshape(x.shape)
         pairs = np.concatenate([flat, self.one[: len(flat) % 2]]).reshape(-1, 2, self.limbs)
         both = self.invert(self.multiply(pairs[:, 0], pairs[:, 1]))
-        return (
-            self.multiply(both[:, None], pairs[:, ::-1]).reshape(-1, self.limbs)[: len(flat)].reshape(x.shape)
-        )
+        return self.multiply(both[:, None], pairs[:, ::-1]).reshape(-1, self.limbs)[: len(flat)].reshape(x.shape)
 
 
 def choose_window(bits: int, uses: int) -> int:

@@ -50,8 +50,8 @@ class Selectors:
     def rows(self) -> int:
         return self.buckets.shape[1]
 
-    def take(self, rows: slice | np.ndarray) -> "Selectors":
-        return replace(self, buckets=np.ascontiguousarray(self.buckets[:, rows]))
+    def take(self, rows: range) -> "Selectors":
+        return replace(self, buckets=np.ascontiguousarray(self.buckets[:, rows.start : rows.stop]))
 
     @cached_property
     def planes(self) -> np.ndarray:

@@ -108,9 +108,7 @@ class Columns(Mapping[str, Column]):
         """Read the columns that training used, by name. Others are ignored."""
         found = Counter(table.require(each.name) for each in schema.columns)
         for each in schema.columns:
-            if (
-                each.name not in table.types and found[table.require(each.name)] > 1
-            ):  # `a` for both `a` and `A`
+            if each.name not in table.types and found[table.require(each.name)] > 1:  # `a` for both `a` and `A`
                 raise InputError(f"{table.source} has no column {each.name!r}")
         table = table.with_missing(schema.missing)
         if isinstance(table.frame, pl.LazyFrame):
@@ -166,9 +164,7 @@ def _read(table: Table, column: ColumnType) -> Column:
     reading = Reading(table, column.name)
     if column.kind in ("text", "category"):
         return reading.categories(exact=column.kind == "category")
-    values = (
-        reading.dates(column.day_first)[0] if column.kind == "date" else reading.numbers(column.decimal)[0]
-    )
+    values = reading.dates(column.day_first)[0] if column.kind == "date" else reading.numbers(column.decimal)[0]
     assert values is not None
     return single(values)
 

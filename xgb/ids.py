@@ -63,9 +63,7 @@ def _refuse(table: Table, names: Sequence[str], rows: np.ndarray, problem: str) 
     if len(rows):
         places = ", ".join(table.place(row) for row in rows[:6]) + ", ..." * (len(rows) > 6)
         count = "1 row has" if len(rows) == 1 else f"{len(rows):,} rows have"
-        raise InputError(
-            f"{table.source}, column {' + '.join(map(repr, names))}: {count} {problem} ({places})"
-        )
+        raise InputError(f"{table.source}, column {' + '.join(map(repr, names))}: {count} {problem} ({places})")
 
 
 def _looks_like_id(table: Table, name: str) -> bool:

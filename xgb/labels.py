@@ -21,9 +21,7 @@ class Labels:
     classes: tuple[str, ...] = ()
 
 
-def read_labels(
-    table: Table, name: str, parameters: Parameters, classes: tuple[str, ...] | None = None
-) -> Labels:
+def read_labels(table: Table, name: str, parameters: Parameters, classes: tuple[str, ...] | None = None) -> Labels:
     """Read a label column. For validation or continued training, pass the training `classes`."""
     reading = Reading(table, name)
     where = f"{table.source}, column {reading.name!r}"

@@ -112,9 +112,7 @@ class Parameters:
         1.5, float, "near 1 is Poisson, near 2 gamma", 1, 2, "[)", objectives=(TWEEDIE,), off_by_default=False
     )
     subsample: float = _parameter(1.0, float, "fraction of the rows that each tree sees", 0, 1, "(]")
-    colsample_bytree: float = _parameter(
-        1.0, float, "fraction of the columns that each tree sees", 0, 1, "(]"
-    )
+    colsample_bytree: float = _parameter(1.0, float, "fraction of the columns that each tree sees", 0, 1, "(]")
     num_parallel_tree: int = _parameter(
         1, int, "trees in each round, for a random forest", 1, limits.MAX_PARALLEL_TREES
     )
@@ -345,9 +343,7 @@ def _advice(name: str) -> str:
 
 def _check_fixed(name: str, value: Any) -> None:
     if not isinstance(value, str | numbers.Real) or value != _FIXED[name]:
-        raise InputError(
-            f"{name}={value!r:.60} is not supported; ssxgb always works as {name}={_FIXED[name]}"
-        )
+        raise InputError(f"{name}={value!r:.60} is not supported; ssxgb always works as {name}={_FIXED[name]}")
 
 
 def _switch_early_stopping(switch: Any, values: dict[str, Any]) -> None:

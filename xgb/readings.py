@@ -36,9 +36,7 @@ class Reading:
             self._distinct = cells.words(unique, self.table.options.missing), index
         return self._distinct
 
-    def numbers(
-        self, decimal: str | None = None, guess: bool = False
-    ) -> tuple[np.ndarray | None, str | None]:
+    def numbers(self, decimal: str | None = None, guess: bool = False) -> tuple[np.ndarray | None, str | None]:
         """The column as float64, and the decimal mark that it shows. `decimal` is the mark in training.
 
         With `guess`, a column that is mostly words gives None in place of an error.
@@ -57,9 +55,7 @@ class Reading:
         styles = [table.options.decimal] if table.options.decimal else [".", ","]
         return self._parse(cells.numbers, styles, usual, guess, "a number", "--decimal . or --decimal ,")
 
-    def dates(
-        self, day_first: bool | None = None, guess: bool = False
-    ) -> tuple[np.ndarray | None, bool | None]:
+    def dates(self, day_first: bool | None = None, guess: bool = False) -> tuple[np.ndarray | None, bool | None]:
         """The column as days since 1970, and whether it shows the day first. Otherwise like `numbers`."""
         if self.cells.dtype.is_temporal():
             unit = pl.Duration("us") if self.cells.dtype in (pl.Duration, pl.Time) else pl.Datetime("us")
@@ -74,9 +70,7 @@ class Reading:
         name = pl.col("name")
         names = (
             pl.DataFrame({"name": words, "rows": np.bincount(index, minlength=len(words))})
-            .with_columns(
-                name.str.replace(r"^(-?[0-9]+)\.0$", "${1}")
-            )  # pandas writes codes so, beside blanks
+            .with_columns(name.str.replace(r"^(-?[0-9]+)\.0$", "${1}"))  # pandas writes codes so, beside blanks
             .with_columns(pl.col("rows").sum().over(name), key=name)
         )
         if not exact:
@@ -151,9 +145,7 @@ class Reading:
             return None, None
         if stray.any():
             row = int(stray[index].argmax())
-            fix = "correct it, or pass it to --missing" + (
-                ", or the column to --categorical" if guess else ""
-            )
+            fix = "correct it, or pass it to --missing" + (", or the column to --categorical" if guess else "")
             if row == 0 and self.table.lines is not None:
                 fix = f"if this line is a second header, pass --skip-rows 1; otherwise {fix}"
             raise self.table.error(self.name, row, f"{words[int(index[row])]!r:.60} is not {what}; {fix}")

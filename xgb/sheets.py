@@ -105,9 +105,7 @@ def _records(source: str, data: bytes, separator: str, strict: bool = True) -> I
             line = reader.line_num + 1
     except csv.Error as error:
         if strict:
-            raise InputError(
-                f"{source}, line {line}: unbalanced quotes or too long a cell ({error})"
-            ) from None
+            raise InputError(f"{source}, line {line}: unbalanced quotes or too long a cell ({error})") from None
 
 
 def _separator(source: str, data: bytes) -> str:
@@ -175,18 +173,14 @@ def _plain_body(
     if data.find(b'"', start) >= 0:
         if body.select(pl.any_horizontal(pl.all().str.contains('\n|^ +"|" *$').any())).item():
             return None
-        inside = (
-            body.select(pl.all().str.count_matches(separator, literal=True).sum()).sum_horizontal().item()
-        )
+        inside = body.select(pl.all().str.count_matches(separator, literal=True).sum()).sum_horizontal().item()
     gaps = body.height * (body.width - 1)
     if body[:, -1].has_nulls() and data.count(separator.encode(), start) - inside != gaps:
         return None
     return body, np.arange(body.height) + line + 1
 
 
-def _any_body(
-    source: str, records: Iterator[Record], after: int, width: int
-) -> tuple[pl.DataFrame, np.ndarray]:
+def _any_body(source: str, records: Iterator[Record], after: int, width: int) -> tuple[pl.DataFrame, np.ndarray]:
     """The rows, one record at a time."""
 
     def rows() -> Iterator[Record]:
@@ -201,9 +195,7 @@ def _any_body(
                 blank.clear()
                 yield line, record[:width]
             elif _filled(record):
-                raise InputError(
-                    f"{source}, line {line} has {len(record)} fields, but the header has {width}"
-                )
+                raise InputError(f"{source}, line {line} has {len(record)} fields, but the header has {width}")
 
     schema = {str(index): pl.String for index in range(width)}
     parts, lines, stream = [pl.DataFrame(schema=schema)], [np.empty(0, np.int64)], rows()
@@ -264,11 +256,7 @@ def _refuse_rule(source: str, sheet: Sheet) -> None:
 
 def _refuse_totals(source: str, sheet: Sheet) -> None:
     for index, cell in enumerate(sheet.body.row(-1)):
-        if (
-            isinstance(cell, str)
-            and _TOTAL.fullmatch(cell.strip())
-            and (sheet.body[:, index] == cell).sum() == 1
-        ):
+        if isinstance(cell, str) and _TOTAL.fullmatch(cell.strip()) and (sheet.body[:, index] == cell).sum() == 1:
             raise InputError(
                 f"{source}, line {sheet.lines[-1]} looks like a row of totals; "
                 "pass --skip-footer 1 to leave it out, or --skip-footer 0 to keep it"

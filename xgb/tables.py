@@ -70,11 +70,7 @@ class Table:
             span = self.frame[name][first : last + 1]
         else:
             with _reading(self.source):
-                span = (
-                    self.frame.select(pl.selectors.by_name(name))
-                    .slice(first, last + 1 - first)
-                    .collect()[name]
-                )
+                span = self.frame.select(pl.selectors.by_name(name)).slice(first, last + 1 - first).collect()[name]
         return span if isinstance(rows, range) else span.gather(rows - first)
 
     def take(self, rows: np.ndarray | Sequence[int] | slice) -> "Table":
@@ -140,9 +136,7 @@ def _from_path(source: str, path: Path, options: ReadOptions) -> Table:
     read = sheets.read_workbook if path.suffix.lower() in _WORKBOOKS else sheets.read_text
     sheet = read(source, data, options)
     table = _table(source, options, sheet.header, sheet.body)
-    sample = pl.Series(
-        sheet.body.head(100).select(pl.col(pl.String)).to_numpy().ravel().tolist(), dtype=pl.String
-    )
+    sample = pl.Series(sheet.body.head(100).select(pl.col(pl.String)).to_numpy().ravel().tolist(), dtype=pl.String)
     decimal = cells.decimal_mark(sample.filter(sample.str.contains("[.,]")).head(10_000))
     return replace(table, lines=sheet.lines, separator=sheet.separator, decimal=decimal, notes=sheet.notes)
 
@@ -169,9 +163,7 @@ def _series(source: str, name: Any, values: Any) -> pl.Series:
     if hasattr(values, "isna") and not (isinstance(dtype, np.dtype) and dtype.kind != "O"):
         if str(dtype) == "category":
             names = cells.text(_series(source, name, values.dtype.categories)).cast(pl.Categorical)
-            return names.append(pl.Series([None], dtype=names.dtype)).gather(
-                np.asarray(values.array.codes, int)
-            )
+            return names.append(pl.Series([None], dtype=names.dtype)).gather(np.asarray(values.array.codes, int))
         values = values.to_numpy(dtype=object, na_value=None)
     array = np.asarray(values, dtype=None if dtype is not None else object)
     if array.ndim != 1 or array.dtype.kind not in "biufMmOUT":

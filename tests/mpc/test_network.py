@@ -218,9 +218,7 @@ def test_a_cut_link_is_noticed_on_both_sides(pair, forwarder):
         forwarder.flowing.clear()
         links.receive("alice", 1)
 
-    errors = pair.run(
-        {"alice": lambda me, links: greet(me, links) and compute(me, links), "bob": bob}, silence=1
-    )
+    errors = pair.run({"alice": lambda me, links: greet(me, links) and compute(me, links), "bob": bob}, silence=1)
     assert str(errors["alice"]).startswith("bob stopped responding")
     assert str(errors["bob"]).startswith("alice stopped responding")
 
@@ -354,9 +352,7 @@ def test_a_member_of_the_job_cannot_answer_for_another(job):
     assert "showed a certificate other than the one in the job" in str(error)
 
 
-@pytest.mark.parametrize(
-    "address", ["host", "host:0", "host:70000", ":1", "a:1/b", "a b:1", "a..b:1", "::1:7"]
-)
+@pytest.mark.parametrize("address", ["host", "host:0", "host:70000", ":1", "a:1/b", "a b:1", "a..b:1", "::1:7"])
 def test_a_malformed_address_is_refused(pair, address):
     error = pair.start("alice", endpoints={"bob": replace(pair.endpoints["bob"], address=address)})
     assert "is not an address" in str(error.result(PATIENCE))
@@ -399,9 +395,7 @@ def test_busy_processes_stop_when_one_is_killed_or_frozen(job, victim, blow, sil
         processes = {}
         for name, activity in zip(EVERYONE, ("compute", "sleep", "sleep"), strict=True):
             command = [sys.executable, "-c", PROCESS, name, activity, str(silence), *pairs]
-            process = subprocess.Popen(
-                command, cwd=job.folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE
-            )
+            process = subprocess.Popen(command, cwd=job.folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
             processes[name] = stack.enter_context(process)
             stack.callback(process.kill)
         assert {process.stdout.readline() for process in processes.values()} == {b"ready\n"}

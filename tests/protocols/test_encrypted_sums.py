@@ -32,9 +32,7 @@ def run(questions, g, h, sent, parts, bounds=BOUNDS, scheme="ou"):
 
     def play(party, mine):
         if mine is None:
-            holder = KeyHolder(
-                party, {name: q.padded for name, q in questions.items()}, scheme, 2048, len(sent)
-            )
+            holder = KeyHolder(party, {name: q.padded for name, q in questions.items()}, scheme, 2048, len(sent))
             holder.send_rows(g[sent], h[sent], bounds)
             result = {name: holder.receive_sums(name, 1 + 2 * len(parts)) for name in questions}
         else:

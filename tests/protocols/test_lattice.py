@@ -28,9 +28,7 @@ def plain_hint(first_block, m):
 
 
 def plain_product(first_block, rows, s):
-    return np.hstack(
-        [np.einsum("vt,it->vi", s.view(np.uint64), a) for _, a in plain_blocks(first_block, rows)]
-    )
+    return np.hstack([np.einsum("vt,it->vi", s.view(np.uint64), a) for _, a in plain_blocks(first_block, rows)])
 
 
 def pack(m):
@@ -70,9 +68,7 @@ def test_the_largest_sums_are_exact_with_eight_bits_to_spare():
 
     s, zeros = np.repeat([[1], [-1]], DEGREE, axis=1), np.zeros((2, MAX_ROWS), np.uint64)
     e = noise(MAX_ROWS, 2, Prg(NOISE_SEED)).view(np.uint64)
-    assert np.array_equal(
-        a.mask(Secrets(s), zeros, 0, Prg(NOISE_SEED)) - e, 256 * plain_product(0, MAX_ROWS, s)
-    )
+    assert np.array_equal(a.mask(Secrets(s), zeros, 0, Prg(NOISE_SEED)) - e, 256 * plain_product(0, MAX_ROWS, s))
 
 
 def test_rounding_recovers_the_sums_over_two_shards():

@@ -9,11 +9,7 @@ from hypothesis import strategies as st
 from protocols.residues import Modulus, power_table, random_powers
 
 PRIME = 2**521 - 1
-odd = (
-    st.integers(2, 6144)
-    .flatmap(lambda bits: st.integers(1 << bits - 1, (1 << bits) - 1))
-    .map(lambda n: n | 1)
-)
+odd = st.integers(2, 6144).flatmap(lambda bits: st.integers(1 << bits - 1, (1 << bits) - 1)).map(lambda n: n | 1)
 
 
 def edgy(n):
@@ -47,9 +43,7 @@ def test_products_by_key(count, keys):
     rows, keys = rng.integers(0, 50, count), rng.integers(0, keys, count)
     distinct, products = modulus.products(modulus.from_integers(range(1, 51)), rows, keys)
     assert distinct.tolist() == sorted(set(keys.tolist()))
-    assert modulus.to_integers(products) == [
-        math.prod((rows[keys == k] + 1).tolist()) % PRIME for k in distinct
-    ]
+    assert modulus.to_integers(products) == [math.prod((rows[keys == k] + 1).tolist()) % PRIME for k in distinct]
 
 
 @pytest.mark.parametrize("window", [1, 2, 5, 9])

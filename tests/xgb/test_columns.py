@@ -102,9 +102,7 @@ def test_prediction_matches_columns_by_name():
         "'n\\x1b': numbers, 1 missing",
     ]
     assert columns.take([2, 0])["job_code"].codes.tolist() == [0, 1]
-    later = Columns.read(
-        read_table({"n\x1b": [1], "new": [1], "blank": ["x"], "Job Code": [7]}), stored(columns)
-    )
+    later = Columns.read(read_table({"n\x1b": [1], "new": [1], "blank": ["x"], "Job Code": [7]}), stored(columns))
     assert list(later) == list(columns)
     assert later["job_code"].names == ("7",)
     with pytest.raises(InputError, match="no column 'job_code'"):

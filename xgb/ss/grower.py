@@ -1,0 +1,115 @@
+"""Growing a round's trees under sharing, level by level. Nothing is opened."""
+
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+
+from mpc.party import Party
+from mpc.shares import Bits, Shared, concatenate, stack
+from protocols.argmax import argmax_fraction
+from protocols.select import select
+from xgb.modes import Holdings, Round
+from xgb.objectives import objective_of
+from xgb.sampling import allowed_questions
+from xgb.shape import JobShape
+from xgb.splits import SplitRule
+from xgb.ss.layout import Layout
+from xgb.ss.shard import Shard
+
+_CANDIDATES = 1 << 16  # scored at once, unless a single node has more
+
+
+class Grower:
+    """A level's nodes of all the round's trees lie along one axis, with the tree varying fastest."""
+
+    def __init__(self, party: Party, shape: JobShape, holdings: Holdings) -> None:
+        self._party, self._shape, self._questions = party, shape, holdings.questions
+        objective = objective_of(shape)
+        self._rule = SplitRule(party, objective, holdings.targets)
+        self._signs = self._share_signs(holdings.signs) if shape.parameters.monotone else None
+        layout, targets = Layout.of(objective), holdings.targets
+        selectors = holdings.data.selectors(holdings.questions)
+        self._shards = [
+            Shard(party, objective, layout, rows, selectors.take(rows), targets and targets.take(rows))
+            for rows in layout.shards
+        ]
+
+    def grow(self, number: int) -> Round:
+        party, rule, trees = self._party, self._rule, self._shape.batch
+        splits, scores = [], []
+        with party.supply.routine("boosting round"), party.links.phase("splits"):
+            allowed, interval = self._allowed(number), rule.root_interval(trees)
+            sums = reduce(Shared.__add__, [shard.begin(number) for shard in self._shards])
+            for level in range(1, self._shape.parameters.max_depth + 1):
+                picks, score = self._best(sums, interval, allowed)
+                splits.append(picks.reshape(-1, trees, self._shape.width))
+                scores.append(score.reshape(2, 2, -1, trees))
+                last = level == self._shape.parameters.max_depth
+                children, signs = self._children(picks, sums) if last or self._signs is not None else (sums, None)
+                interval = rule.child_intervals(children, interval, signs)
+                if not last:
+                    yes = reduce(Shared.__add__, [shard.split(splits[-1]) for shard in self._shards])
+                    sums = concatenate([yes, sums - yes], 2)
+            with party.links.phase("leaves"):
+                spelt = rule.leaves(children, interval)
+            leaves = spelt.rearranged(lambda bits: bits.reshape(len(bits), -1, trees).transpose(2, 0, 1))
+            for shard in self._shards:
+                shard.finish(splits[-1], leaves)
+        return {
+            "splits": concatenate(splits),
+            "leaves": leaves,
+            "covers": children[1].reshape(-1, trees),
+            "scores": concatenate(scores, 2),
+            "shift": np.array(rule.gain_shift),
+        }
+
+    def add(self, rounds: Sequence[Round]) -> None:
+        for shard in self._shards:
+            shard.add(rounds)
+
+    def margins(self) -> Shared:
+        return concatenate([shard.margins() for shard in self._shards], 1)
+
+    def _best(self, sums: Shared, interval: Shared | None, allowed: Bits | None) -> tuple[Bits, Shared]:
+        """Each node's question as one-hot bits (nodes, width), and the scores of it and of the node."""
+        picks, scores = [], []
+        step = max(_CANDIDATES // self._shape.width, 1)
+        for first in range(0, sums.shape[2], step):
+            nodes = np.arange(sums.shape[2])[first : first + step]
+            here = None if allowed is None else allowed[nodes % self._shape.batch].rearranged(np.transpose)
+            found = self._rule.scores(
+                sums[:, :, nodes], None if interval is None else interval[:, nodes], here, self._signs
+            )
+            winners, best = argmax_fraction(self._party, found.candidates, self._rule.score_bits)
+            picks.append(winners[:-1].rearranged(np.transpose))
+            scores.append(stack([best, found.parents]))
+        return concatenate(picks), concatenate(scores, 2)
+
+    def _children(self, picks: Bits, sums: Shared) -> tuple[Shared, Shared | None]:
+        """The sums of the yes-children and then the no-children, and the signs of the picked questions."""
+        yes = select(self._party, picks, sums[:, :-1].rearranged(lambda data: data.swapaxes(1, 2))).sum(2)
+        children = concatenate([yes, sums[:, -1] - yes], 1)
+        if self._signs is None:
+            return children, None
+        return children, select(self._party, picks, self._signs.reshape(2, 1, -1)).sum(2)
+
+    def _own_part(self, values: np.ndarray) -> np.ndarray:
+        """This party's values along the last axis, among zeros for the other parties' questions."""
+        out = np.zeros((len(values), self._shape.width), values.dtype)
+        first = sum(self._shape.widths[: self._party.index])
+        out[:, first : first + values.shape[1]] = values
+        return out
+
+    def _share_signs(self, signs: np.ndarray) -> Shared:
+        own = self._own_part(np.stack([signs > 0, signs < 0]))[:, :, None]
+        inputs = [self._party.input(owner, own, own.shape, self._rule.ring) for owner in self._party.names]
+        return reduce(Shared.__add__, inputs)
+
+    def _allowed(self, number: int) -> Bits | None:
+        parameters, batch = self._shape.parameters, self._shape.batch
+        if parameters.colsample_bytree == 1:
+            return None
+        trees = range(number * batch, (number + 1) * batch)
+        own = allowed_questions(parameters, trees, self._party.index, self._questions)
+        return self._party.input_bits(self._own_part(own))

@@ -1,0 +1,50 @@
+"""How the rows are cut up, and how histograms are taken. It follows from the public shape, and changes no result.
+
+A shard is the unit of work whose histograms are summed with the others'. It goes through its rows in blocks.
+"""
+
+from dataclasses import dataclass
+
+from protocols.lattice import DEGREE, MAX_ROWS, noise_bits
+from xgb.objectives import Objective
+
+_SHARD_ROWS = 1 << 20
+_BLOCK_ELEMENTS = 1 << 22  # in the vectors of a block's deepest level
+_DENSE_ROWS = 2 * DEGREE  # up to here the lattice saves no dense work
+_DENSE_CELLS = 1 << 23
+
+
+def cut(rows: range, most: int) -> list[range]:
+    """As few stretches as there can be of at most `most` rows, a multiple of DEGREE, and nearly equal."""
+    count = -(-len(rows) // most)
+    step = -(-len(rows) // (count * DEGREE)) * DEGREE
+    return [rows[start : start + step] for start in range(0, len(rows), step)]
+
+
+def block_rows(elements_per_row: int, budget: int = _BLOCK_ELEMENTS) -> int:
+    return min(max(budget // (elements_per_row * DEGREE), 1) * DEGREE, MAX_ROWS)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`noise_bits` is None where histograms use uniform masks, and otherwise the scale of the lattice's."""
+
+    shards: list[range]
+    block_rows: int
+    noise_bits: int | None
+
+    @classmethod
+    def of(cls, objective: Objective) -> "Layout":
+        shape = objective.shape
+        vectors = shape.batch << shape.parameters.max_depth
+        rows, block = range(shape.rows), block_rows(vectors // 2)
+        if shape.rows > _DENSE_ROWS and shape.rows * shape.width > _DENSE_CELLS:
+            most = _SHARD_ROWS
+            while most >= _DENSE_ROWS:  # the largest shards whose sums leave room for the noise
+                shards = cut(rows, most)
+                sums = len(shards) * shape.width * vectors * shape.parameters.n_estimators
+                noise = noise_bits(len(shards[0]), len(shape.parties) - 1, sums)
+                if max(objective.bounds(len(shards[0]))) + 1 << noise <= 1 << 62:
+                    return cls(shards, block, noise)
+                most //= 2
+        return cls(cut(rows, _SHARD_ROWS), block, None)
