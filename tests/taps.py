@@ -1,0 +1,116 @@
+"""Listening in on a run: what each process receives and opens, and whether that looks uniform.
+
+A message between parties looks uniform even when a mask is missing, because shares are random. So test
+`Recording.opened`, the sums of those messages, as well as `Recording.heard`, which has what an owner sends of
+its own data.
+"""
+
+import json
+import math
+import threading
+from dataclasses import dataclass
+
+import numpy as np
+
+from mpc.links import DEALER, Links
+from mpc.simulation import simulate_in_threads
+
+_SIGMAS = 7.5  # by Hoeffding, one count of uniform bits fails with probability below 2e-12
+
+
+class Tap(Links):
+    """Links that keep each message received as (peer, uint8 array), and leave JSON out of `binary`."""
+
+    def __init__(self, sockets):
+        super().__init__(sockets)
+        self.received, self.binary, self.opened = [], [], []
+
+    def receive(self, peer, size, *, exact=True):
+        message = super().receive(peer, size, exact=exact)
+        self.received.append((peer, message.copy()))
+        if exact:
+            self.binary.append(self.received[-1])
+        return message
+
+
+@dataclass
+class Recording:
+    results: dict
+    taps: dict
+
+    def sizes(self):
+        """For each process, the dealer too, the sender and size of every message in order."""
+        return {name: [(peer, len(data)) for peer, data in tap.received] for name, tap in self.taps.items()}
+
+    def heard(self, name):
+        """The messages that a party received from other parties, but for JSON."""
+        return [data for peer, data in self.taps[name].binary if peer != DEALER]
+
+    def opened(self, name):
+        """What `Party.open` returned to a party, each array as uint8 (elements, bytes). `reveal` is left out."""
+        return self.taps[name].opened
+
+    def orders(self):
+        """Everything that the dealer received, parsed."""
+        return [json.loads(data.tobytes()) for _, data in self.taps[DEALER].received]
+
+
+def record(function, inputs, *, dealer=True):
+    """`simulate_in_threads`, with a tap on every process."""
+    taps = {}
+
+    def tap(sockets):
+        return taps.setdefault(threading.current_thread().name, Tap(sockets))
+
+    def play(party, value):
+        opened, plain_open, plain_reveal = party.links.opened, party.open, party.reveal
+
+        def open_(*shares):
+            totals = plain_open(*shares)
+            for x, total in zip(shares, totals, strict=True):
+                opened.append(x.ring.pack(total).reshape(-1, x.ring.size).copy())
+            return totals
+
+        def reveal(*arguments, **options):
+            before = len(opened)
+            result = plain_reveal(*arguments, **options)
+            del opened[before:]
+            return result
+
+        party.open, party.reveal = open_, reveal
+        return function(party, value)
+
+    return Recording(simulate_in_threads(play, inputs, dealer=dealer, links=tap), taps)
+
+
+def _balanced(ones, tosses):
+    return np.all(np.abs(2.0 * ones - tosses) <= _SIGMAS * math.sqrt(tosses))
+
+
+def flaw(messages):
+    """Why these uint8 arrays are not independent and uniform, or None.
+
+    Each array is tested alone, as a whole and by bit position, so that one short message cannot hide among
+    the others. A word that occurs twice shows a mask that was used twice on equal secrets.
+    """
+    counts, words = np.zeros(256, np.int64), [np.zeros(0, np.uint64)]
+    for number, message in enumerate(messages):
+        flat = message.reshape(-1)
+        whole = flat[: len(flat) // 8 * 8]
+        rows = message if message.ndim == 2 else whole.reshape(-1, 8)
+        ones = np.unpackbits(rows, axis=1).sum(0, dtype=np.int64)
+        if not (_balanced(ones, len(rows)) and _balanced(ones.sum(), 8 * rows.size)):
+            return f"message {number}, of {flat.size} bytes, has biased bits"
+        counts += np.bincount(flat, minlength=256)
+        words.append(whole.view(np.uint64))
+    expected = counts.sum() / 256
+    if expected >= 20 and ((counts - expected) ** 2).sum() / expected > 470:  # chi-squared, 255 degrees: 1e-14
+        return "some bytes are more frequent than others"
+    ordered = np.sort(np.concatenate(words))
+    return "a word occurs twice" if np.any(ordered[1:] == ordered[:-1]) else None
+
+
+def assert_uniform(messages):
+    assert any(message.size for message in messages), "there is nothing to test"
+    problem = flaw(messages)
+    assert problem is None, problem
