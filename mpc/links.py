@@ -6,8 +6,8 @@ import socket
 import ssl
 import struct
 from collections import defaultdict, deque
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
@@ -21,6 +21,8 @@ JSON_LIMIT = 1 << 24
 
 # A frame is its payload's length, the sender's round, and the payload.
 HEADER = struct.Struct("<QI")
+_OTHER = "other"  # the phase outside all others
+_SEND_BUFFER = 4 << 20
 _SMALL = 1 << 14  # a payload up to this size is copied behind its header, to save a system call
 _NOT_READY = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
@@ -41,6 +43,13 @@ class Cost:
     seconds: float = 0.0
 
 
+def widen(connection: socket.socket) -> socket.socket:
+    """Give a Unix socket a large buffer, which unlike TCP it does not grow by itself."""
+    with suppress(OSError):  # past its limit, Linux rounds down and macOS refuses
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER)
+    return connection
+
+
 class Links:
     """Framed messages over connected sockets, plain or TLS, for use by one thread.
 
@@ -54,7 +63,7 @@ class Links:
         self._queues: dict[str, deque[memoryview]] = {peer: deque() for peer in sockets}
         self._queued = 0
         self._round = 0
-        self._cost = self.costs["other"]
+        self._cost = self.costs[_OTHER]
         self._since = perf_counter()
         for connection in self.sockets.values():
             connection.setblocking(False)
@@ -73,6 +82,19 @@ class Links:
         previous.seconds += now - self._since
         self._cost, self._since = cost, now
         return previous
+
+    def take_costs(self) -> dict[str, Cost]:
+        """The costs so far, after which counting starts again. Call it outside any phase."""
+        costs, self.costs = dict(self.costs), defaultdict(Cost)
+        self._charge(self.costs[_OTHER])
+        return costs
+
+    def add_costs(self, lanes: Sequence[Mapping[str, Cost]]) -> None:
+        """Count what other links spent side by side. What they spent outside a phase goes to the current one."""
+        for name in dict.fromkeys(name for lane in lanes for name in lane):
+            cost = self._cost if name == _OTHER else self.costs[name]
+            cost.bytes += sum(lane[name].bytes for lane in lanes if name in lane)
+            cost.rounds += max(lane[name].rounds for lane in lanes if name in lane)
 
     def send(self, peer: str, payload: Payload) -> None:
         """Queue a message. The payload must be contiguous, and must not change afterwards."""

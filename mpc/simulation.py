@@ -5,7 +5,7 @@ import signal
 import socket
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import partial
 from itertools import combinations
 from time import monotonic
@@ -13,13 +13,12 @@ from typing import Any
 
 from mpc.errors import InputError, PeerError
 from mpc.host import Channel, Host, assign, borrow_host, modules_of, readable
-from mpc.links import DEALER, Links
+from mpc.links import DEALER, Links, widen
 from mpc.names import check_party_names
 
 Function = Callable[..., Any] | str
 Wire = Callable[[str, str], tuple[socket.socket, socket.socket]]
 
-_SEND_BUFFER = 4 << 20
 _GRACE_SECONDS = 0.5  # how long a complaint about a peer waits for news of that peer's death
 
 
@@ -93,11 +92,8 @@ def _cast(inputs: Mapping[str, Any], dealer: bool) -> tuple[list[str], list[str]
 
 
 def _socket_pair(a: str, b: str) -> tuple[socket.socket, socket.socket]:
-    pair = socket.socketpair()
-    for end in pair:
-        with suppress(OSError):  # past its limit, Linux rounds down and macOS refuses
-            end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER)
-    return pair
+    first, second = socket.socketpair()
+    return widen(first), widen(second)
 
 
 def _wire_up(everyone: Sequence[str], wire: Wire, stack: ExitStack) -> dict[str, dict[str, socket.socket]]:

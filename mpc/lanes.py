@@ -1,0 +1,148 @@
+"""Spreading a run over workers. The parties agree on a number of lanes, and each deals them out to its workers.
+
+A lane has links and a dealer's stream of its own, so row traffic passes through no single process. Pieces of
+work are objects that live on a lane: the k-th of a group is on lane k modulo the count, at every party.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from functools import partial
+from itertools import count as numbers
+from typing import TYPE_CHECKING, Any
+
+from mpc.crew import MAX_LANES, Crew, cores
+from mpc.errors import PeerError
+from mpc.links import DEALER
+from mpc.pools import Pool, process_pool, ray_cluster, ray_pool
+from mpc.sites import Offer
+
+if TYPE_CHECKING:
+    from mpc.links import Links
+    from mpc.party import Party
+
+# group(method, *arguments) calls a method of every object, and returns the results in order.
+Group = Callable[..., list[Any]]
+
+
+class Workforce(ExitStack):
+    """One process's workers, the dealer's or a party's. Closing it stops them, whatever they are doing."""
+
+    def __init__(self, me: str, names: Sequence[str], links: "Links", crew: Crew) -> None:
+        super().__init__()
+        self.count = 0  # of lanes
+        self.peak_bytes = 0  # of the largest worker, once they have finished
+        self._me, self._links, self._crew = me, links, crew
+        self._everyone = [*names, DEALER] if me == DEALER or DEALER in links.sockets else list(names)
+        self._cores: int | None = None
+        self._pool: Pool
+        self._lanes: list[range] = []
+
+    def cores(self) -> int:
+        """Of this machine, or of the Ray cluster."""
+        if self._cores is None:
+            with self._links.phase("starting workers"):
+                self._cores = self.enter_context(ray_cluster(self._crew.ray)) if self._crew.ray else cores()
+        return self._cores
+
+    def start(self, count: int, modules: set[str]) -> None:
+        """Start workers for `count` lanes, and link them to the other processes' workers."""
+        size = min(self._crew.workers or self.cores(), count)
+        self.cores()
+        with self._links.phase("starting workers"):
+            modules = modules | {"mpc.party", "mpc.dealer"}
+            self._pool = self.enter_context(
+                (ray_pool if self._crew.ray else process_pool)(self._me, size, modules)
+            )
+            self.count, self._lanes = count, [range(first, count, size) for first in range(size)]
+            own = self._by_lane(self._pool("open", [(self._me, self._crew.site, lanes) for lanes in self._lanes]))
+            for peer in self._links.sockets:
+                self._links.send_json(peer, own)
+            offers = {name: own if name == self._me else self._offers(name) for name in self._everyone}
+            self._links.flush()
+            self.send([{name: offers[name][lane] for name in offers} for lane in range(count)])
+
+    def _offers(self, peer: str) -> list[Offer]:
+        offers = self._links.receive_json(peer)
+        if isinstance(offers, list) and len(offers) == self.count:
+            if all(
+                isinstance(offer, dict) and all(type(text) is str for text in offer.values()) for offer in offers
+            ):
+                return offers
+        raise PeerError(peer, "sent something other than its workers' addresses")
+
+    def _by_lane(self, answers: Iterable[Mapping[int, Any]]) -> list[Any]:
+        merged = {lane: answer for each in answers for lane, answer in each.items()}
+        return [merged[lane] for lane in range(self.count)]
+
+    def send(self, messages: Sequence[Any]) -> list[Any]:
+        return self._by_lane(
+            self._pool("send", [({lane: messages[lane] for lane in own},) for own in self._lanes])
+        )
+
+    def finish(self) -> None:
+        """Let the lanes end their runs in good order."""
+        if self.count:
+            self.peak_bytes = max(self.send([None] * self.count))
+            self.count = 0
+        self.close()
+
+
+def _build(key: int, make: Callable[..., Any], arguments: list[tuple], party: "Party", objects: dict) -> list[Any]:
+    objects[key] = [make(party, *each) for each in arguments]
+    return []
+
+
+def _invoke(key: int, method: str, arguments: tuple, party: "Party", objects: dict) -> list[Any]:
+    return [getattr(each, method)(*arguments) for each in objects[key]]
+
+
+class Lanes(Workforce):
+    """A party's side. With no lanes, the objects live in the party's own process and use its main links."""
+
+    def __init__(self, party: "Party", crew: Crew) -> None:
+        super().__init__(party.name, party.names, party.links, crew)
+        self._party, self._keys = party, numbers()
+
+    def agree(self, most: int, by_default: int, module: str) -> int:
+        """Settle the number of lanes: the most that any party wants, up to `most`. One round, until there are any.
+
+        A party that was not told how many workers to have wants at most `by_default`. Workers import `module`.
+        """
+        if self.count:
+            return self.count
+        party, crew = self._party, self._crew
+        wanted = crew.workers or max(
+            min(crew.site.default_workers(self.cores(), len(self._everyone)), by_default), 1
+        )
+        heard = party.announce(wanted if wanted > 1 or crew.ray else 0)
+        for name, number in heard.items():
+            if type(number) is not int or not 0 <= number <= MAX_LANES:
+                raise PeerError(name, "asked for an impossible number of workers")
+        if count := min(max(heard.values()), most):
+            if DEALER in self._everyone:
+                party.supply.order_lanes(count)  # type: ignore[union-attr]
+            self.start(count, {module})
+        return count
+
+    def spread(self, make: Callable[..., Any], arguments: Iterable[tuple]) -> Group:
+        """Build `make(party, *each)` for each of the arguments, on the lanes in turn."""
+        key, count = next(self._keys), self.count
+        if not count:
+            objects = {key: [make(self._party, *each) for each in arguments]}
+            return lambda method, *values: _invoke(key, method, values, self._party, objects)
+        items = list(arguments)
+        total = len(items)
+        self._run([partial(_build, key, make, items[lane::count]) for lane in range(count)])
+
+        def group(method: str, *values: Any) -> list[Any]:
+            results = self._run([partial(_invoke, key, method, values)] * count)
+            return [results[k % count][k // count] for k in range(total)]
+
+        return group
+
+    def _run(self, jobs: Sequence[Any]) -> Sequence[Any]:
+        self._links.flush()
+        with self._links.phase("workers"):
+            results, costs = zip(*self.send(jobs), strict=True)
+        self._links.add_costs(costs)
+        return results

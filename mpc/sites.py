@@ -1,0 +1,130 @@
+"""How the workers of different processes link up. A lane is one set of links among all of a run's processes.
+
+Each worker makes an offer for its lane. The offers travel over the run's main links, which vouch for them.
+"""
+
+import socket
+import struct
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from mpc import identity
+from mpc.errors import InputError, PeerError
+from mpc.links import Links, widen
+from mpc.network import Endpoint, Timeouts, connect
+
+Offer = dict[str, str]
+_INDEX = struct.Struct("B")
+
+
+class Site(Protocol):
+    def default_workers(self, cores: int, processes: int) -> int:
+        """How many workers suit a machine of this many cores, in a run of this many processes."""
+
+    def meet(self, me: str, lane: int, folder: Path, node: str | None) -> AbstractContextManager["Meeting"]:
+        """Get ready for a lane. `folder` is private and temporary; `node` is this machine's address in a cluster."""
+
+
+class Meeting(Protocol):
+    offer: Offer
+
+    def join(self, offers: Mapping[str, Offer]) -> AbstractContextManager[Links]:
+        """Link up with the makers of these offers, which are in the run's order and include our own."""
+
+
+class LocalSite:
+    """For a simulation: Unix sockets in folders that only this user can enter."""
+
+    def default_workers(self, cores: int, processes: int) -> int:
+        return cores // processes
+
+    @contextmanager
+    def meet(self, me: str, lane: int, folder: Path, node: str | None) -> Iterator[Meeting]:
+        with socket.socket(socket.AF_UNIX) as server:
+            server.bind(str(folder / "lane"))
+            server.listen()
+            yield _LocalMeeting(me, server, {"path": server.getsockname()})
+
+
+@dataclass
+class _LocalMeeting:
+    me: str
+    server: socket.socket
+    offer: Offer
+
+    @contextmanager
+    def join(self, offers: Mapping[str, Offer]) -> Iterator[Links]:
+        names = list(offers)
+        position, sockets = names.index(self.me), {}
+        with ExitStack() as stack:
+            for peer in names[:position]:
+                sockets[peer] = stack.enter_context(socket.socket(socket.AF_UNIX))
+                sockets[peer].connect(offers[peer]["path"])
+                sockets[peer].sendall(_INDEX.pack(position))
+            for _ in names[position + 1 :]:
+                caller = stack.enter_context(self.server.accept()[0])
+                sockets[names[_INDEX.unpack(caller.recv(_INDEX.size))[0]]] = caller
+            yield Links({peer: widen(connection) for peer, connection in sockets.items()})
+
+
+@dataclass(frozen=True)
+class TlsSite:
+    """Between machines: mutual TLS with a key that each worker makes for its lane, and that lasts one run.
+
+    The others dial `host`, or a cluster worker's own machine; with no host, the workers only dial out. Lane k
+    listens on `ports[k]`, or with no ports on any that is free, at `listen_host` if that is given.
+    """
+
+    host: str | None
+    listen_host: str | None = None
+    ports: range | None = None
+    timeouts: Timeouts = field(default_factory=Timeouts)
+    expected: bool = False  # whether the job gives every listening process ports for its workers
+
+    def default_workers(self, cores: int, processes: int) -> int:
+        return min(cores, len(self.ports or range(cores))) if self.expected else 1
+
+    @contextmanager
+    def meet(self, me: str, lane: int, folder: Path, node: str | None) -> Iterator[Meeting]:
+        key, certificate = identity.generate(me, folder)
+        offer, listen = {"certificate": certificate.read_text()}, None
+        if self.host is not None:
+            host, listen_host = node or self.host, node or self.listen_host or self.host
+            port = self._port(me, lane, listen_host)
+            offer["address"], listen = _address(host, port), _address(listen_host, port)
+        yield _TlsMeeting(me, lane, key, listen, self.timeouts, offer)
+
+    def _port(self, me: str, lane: int, host: str) -> int:
+        if self.ports is None:
+            with socket.create_server((host, 0), family=socket.getaddrinfo(host, 0)[0][0]) as probe:
+                return probe.getsockname()[1]
+        if lane >= len(self.ports):
+            raise InputError(f"{me} has {len(self.ports)} worker ports: no party can have more workers than that")
+        return self.ports[lane]
+
+
+def _address(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+@dataclass
+class _TlsMeeting:
+    me: str
+    lane: int
+    key: Path
+    listen: str | None
+    timeouts: Timeouts
+    offer: Offer
+
+    def join(self, offers: Mapping[str, Offer]) -> AbstractContextManager[Links]:
+        endpoints = {}
+        for name, offer in offers.items():
+            if not offer.get("certificate", "").isascii():
+                raise PeerError(name, "offered a worker with no usable certificate")
+            path = self.key.with_name(f"{name}.crt")
+            path.write_text(offer.get("certificate", ""))
+            endpoints[name] = Endpoint(path, offer.get("address"), self.listen if name == self.me else None)
+        return connect(self.me, endpoints, self.key, {"lane": self.lane}, self.timeouts)
