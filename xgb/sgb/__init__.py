@@ -1,0 +1,15 @@
+"""The `sgb` mode (SecureBoost) and the `plain` reference: the label holder grows the trees in the clear.
+
+A `Round` has one entry for each node of the round's trees. Node t is the root of tree t, for t below
+`shape.batch`, and a node comes before its children. Every party holds:
+
+    yes        int32     the child for rows that answer yes; the other child is the next node; -1 at a leaf
+    owner      int32     the position in `shape.parties` of the party whose question is asked; -1 at a leaf
+    question   int32     that question's index in this party's `Questions`; -1 unless this party is the owner
+
+The label holder's rounds also hold, in fixed-point units (2^20 to a whole one):
+
+    leaf       int64     what a leaf adds to the margin; 0 at a split
+    cover      int64     the node's sum of hessians
+    gain       float64   the split's score less the node's own; 0 at a leaf
+"""
