@@ -19,7 +19,7 @@ from mpc.shares import Shared, concatenate
 from protocols import lattice
 from protocols.private_matrix import FixedMatrix
 from protocols.selectors import Selectors
-from protocols.truncate import rescale
+from protocols.truncation import rescale
 
 
 def _owner_terms(matrix: FixedMatrix, block: Selectors, own: np.ndarray, hidden: np.ndarray) -> Shared:

@@ -16,7 +16,7 @@ from mpc.party import Party
 from mpc.rings import BITS
 from mpc.shares import Bits, Shared
 from mpc.simd import LANES, aligned, load, store
-from protocols.multiply import Masked
+from protocols.products import Masked
 
 Wire = int
 ZERO, ONE, _ALL = range(3)  # shares of 0 and 1, and the public plane of ones

@@ -10,7 +10,7 @@ from mpc.party import Party
 from mpc.shares import Bits, Shared
 from protocols.carries import Adder
 from protocols.circuits import Circuit, Program, evaluate
-from protocols.multiply import mask
+from protocols.products import mask
 
 
 @cache

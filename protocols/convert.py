@@ -11,7 +11,7 @@ from mpc.rings import BITS, Z64, Ring
 from mpc.shares import Bits, Shared
 from protocols.carries import Adder
 from protocols.circuits import Program, evaluate
-from protocols.multiply import Masked, mask
+from protocols.products import Masked, mask
 
 
 @cache

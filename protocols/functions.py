@@ -12,12 +12,12 @@ from mpc.party import Party
 from mpc.rings import Ring
 from mpc.rings import ring as ring_of
 from mpc.shares import Shared
-from protocols.argmax import argmax
 from protocols.convert import from_bits
-from protocols.divide import quotient_bits
-from protocols.multiply import multiply
+from protocols.division import quotient_bits
 from protocols.piecewise import Table, piecewise
-from protocols.truncate import rescale
+from protocols.products import multiply
+from protocols.tournament import argmax
+from protocols.truncation import rescale
 
 _EIGHTH, _SIXTEENTH = FRACTION_BITS - 3, FRACTION_BITS - 4
 _UNIT = 1 / ONE

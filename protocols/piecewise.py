@@ -15,8 +15,8 @@ from mpc.shares import Shared
 from protocols.carries import Adder
 from protocols.circuits import Program, evaluate
 from protocols.convert import number
-from protocols.multiply import mask, product
-from protocols.truncate import field_sum, rescale
+from protocols.products import mask, product
+from protocols.truncation import field_sum, rescale
 
 
 class Table:

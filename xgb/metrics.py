@@ -8,10 +8,10 @@ from mpc.fixed import FRACTION_BITS, ONE
 from mpc.party import Party
 from mpc.rings import Z64, ring
 from mpc.shares import Shared
+from protocols.choices import clamp
 from protocols.functions import log, softmax_terms, softplus
-from protocols.multiply import multiply
-from protocols.select import clamp
-from protocols.truncate import extend
+from protocols.products import multiply
+from protocols.truncation import extend
 from xgb.objectives import Counts, Objective
 from xgb.parameters import LOGISTIC, POISSON, SOFTMAX, SQUARED_ERROR, TWEEDIE
 from xgb.scaling import Targets

@@ -13,12 +13,12 @@ from mpc.fixed import FRACTION_BITS, ONE
 from mpc.party import Party
 from mpc.rings import ring
 from mpc.shares import Bits, Shared, concatenate, stack
+from protocols.choices import clamp, select
 from protocols.compare import every, is_negative
 from protocols.convert import from_bits
-from protocols.divide import MAX_DIGIT_BITS, quotient_bits
-from protocols.multiply import mask, multiply, product
-from protocols.select import clamp, select
-from protocols.truncate import extend, truncate
+from protocols.division import MAX_DIGIT_BITS, quotient_bits
+from protocols.products import mask, multiply, product
+from protocols.truncation import extend, truncate
 from xgb.objectives import Objective
 from xgb.parameters import CLASSIFIERS
 from xgb.scaling import Targets

@@ -7,8 +7,8 @@ import numpy as np
 
 from mpc.party import Party
 from mpc.shares import Bits, Shared, concatenate, stack
-from protocols.argmax import argmax_fraction
-from protocols.select import select
+from protocols.choices import select
+from protocols.tournament import argmax_fraction
 from xgb.modes import Holdings, Round
 from xgb.objectives import objective_of
 from xgb.sampling import allowed_questions

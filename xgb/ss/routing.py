@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from mpc.party import Party
 from mpc.shares import Bits, Shared, concatenate
 from protocols.convert import from_bits
-from protocols.multiply import matmul, multiply
 from protocols.private_matrix import FixedBits
+from protocols.products import matmul, multiply
 from protocols.selectors import Selectors
 from xgb.modes import Round
 from xgb.shape import JobShape

@@ -7,8 +7,8 @@ import numpy as np
 from mpc.party import Party
 from mpc.shares import Bits, Shared, concatenate
 from protocols.bucket_sums import DenseSums, LatticeSums
-from protocols.multiply import Masked, mask
-from protocols.select import keep
+from protocols.choices import keep
+from protocols.products import Masked, mask
 from protocols.selectors import Selectors
 from xgb.modes import Round
 from xgb.objectives import Objective

@@ -11,7 +11,7 @@ from mpc.shares import Shared
 from protocols.carries import Adder
 from protocols.circuits import Program, evaluate
 from protocols.convert import from_bits
-from protocols.multiply import Masked, mask, multiply
+from protocols.products import Masked, mask, multiply
 
 
 @cache

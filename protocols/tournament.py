@@ -8,9 +8,9 @@ import numpy as np
 from mpc.correlations import pairs
 from mpc.party import Party
 from mpc.shares import Bits, Shared, concatenate, stack
+from protocols.choices import keep, select
 from protocols.compare import every, is_negative
-from protocols.multiply import mask, product
-from protocols.select import keep, select
+from protocols.products import mask, product
 
 # All pairs within a group are compared at once. Groups of four cost about as many bytes as pairs do, in half
 # the rounds; a larger final saves a stage where few tournaments run side by side.

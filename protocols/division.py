@@ -5,10 +5,10 @@ import numpy as np
 from mpc.fixed import FRACTION_BITS, ONE
 from mpc.party import Party
 from mpc.shares import Bits, Shared, concatenate, stack
+from protocols.choices import keep, select
 from protocols.compare import is_negative
 from protocols.convert import from_bits, to_bits
-from protocols.multiply import mask
-from protocols.select import keep, select
+from protocols.products import mask
 
 MAX_DIGIT_BITS = 6
 _COMPARISONS = 2048  # a step with fewer is bound by latency, so its digit can grow for free

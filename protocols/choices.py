@@ -10,7 +10,7 @@ from mpc.party import Party
 from mpc.rings import BITS
 from mpc.shares import Bits, Shared, stack
 from protocols.compare import is_negative
-from protocols.multiply import Masked, mask
+from protocols.products import Masked, mask
 
 
 @kernel(reads(u8, 2), reads(u64, 2), reads(u64, 2), reads(u64, 2), reads(u64, 3), writes(u64, 3))

@@ -1,0 +1,17 @@
+from .errors import InputError as InputError
+from .errors import PeerError as PeerError
+from .fixed import FRACTION_BITS as FRACTION_BITS
+from .fixed import ONE as ONE
+from .fixed import from_fixed as from_fixed
+from .fixed import to_fixed as to_fixed
+from .party import Party as Party
+from .rings import Z64 as Z64
+from .rings import Z128 as Z128
+from .rings import Ring as Ring
+from .rings import ring as ring
+from .shares import Bits as Bits
+from .shares import Shared as Shared
+from .shares import concatenate as concatenate
+from .shares import stack as stack
+from .simulation import simulate as simulate
+from .simulation import simulate_in_threads as simulate_in_threads
