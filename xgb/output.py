@@ -1,0 +1,61 @@
+"""Writing a file so that it appears whole or not at all."""
+
+import os
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from mpc.errors import InputError
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turn the system's refusal into an error that names `path`."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror or error}") from None
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[BinaryIO]:
+    """A file, readable by its owner alone, that is on the disk as `path` once the block has ended well."""
+    draft = path.with_name(f".{secrets.token_hex(8)}.draft")
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            move(draft, path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def move(source: Path, target: Path) -> None:
+    """Rename a file, in a way that survives a power cut."""
+    source.replace(target)
+    folder = os.open(target.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
+def check_writable(path: Path, inputs: Iterable[Any] = ()) -> None:
+    """Refuse, before the work is done, a path that `atomic` could not write or that is one of the inputs."""
+    with writing(path):
+        if path.exists():
+            if not path.is_file():
+                raise InputError(f"cannot write {path}: it is a folder or a device, not a file")
+            paths = [Path(each) for each in inputs if isinstance(each, str | os.PathLike)]
+            if any(each.exists() and path.samefile(each) for each in paths):
+                raise InputError(f"cannot write {path}: it is one of the inputs")
+        folder = next(each for each in path.absolute().parents if each.exists())
+    if not folder.is_dir():
+        raise InputError(f"cannot write {path}: {folder} is not a folder")
+    if not os.access(folder, os.W_OK | os.X_OK):
+        raise InputError(f"cannot write {path}: no permission to write in {folder}")

@@ -1,0 +1,173 @@
+"""From a party's request to its training and validation rows."""
+
+import hashlib
+import json
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mpc.errors import InputError, PeerError
+from mpc.party import Party
+from xgb.agreement import agree
+from xgb.columns import Columns
+from xgb.dataset import Dataset
+from xgb.jobs import TrainRequest
+from xgb.labels import read_base_margin, read_labels, read_weights
+from xgb.parameters import Parameters
+from xgb.storage import Part, Record
+from xgb.tables import Table
+from xgb.tasks.alignment import align, load, suspected_ids
+from xgb.values import Categories
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Intake:
+    label_holder: str
+    record: Record
+    data: Dataset
+    validation: Dataset | None
+
+    def digest(self, start: Part | None) -> str:
+        """A hash of all that this party brings to the job. It stays in this party's own files."""
+        record = self.record
+        summary = hashlib.sha256(
+            json.dumps([sorted(record.constraints.items()), start and start.model.run]).encode()
+        )
+        for data in filter(None, [self.data, self.validation]):
+            summary.update(
+                json.dumps([data.rows, list(data.columns), data.labels and data.labels.classes]).encode()
+            )
+            for column in data.columns.values():
+                if isinstance(column, Categories):
+                    summary.update(json.dumps(column.names).encode())
+                summary.update(
+                    np.ascontiguousarray(column.codes if isinstance(column, Categories) else column).data
+                )
+            for values in data.labels and data.labels.targets, data.weights, data.base_margin:
+                summary.update(b"none" if values is None else np.ascontiguousarray(values).data)
+        return summary.hexdigest()
+
+
+def take_in(party: Party, request: TrainRequest, start: Part | None) -> Intake:
+    """Read this party's tables, find the label holder, and line the rows up with the others'."""
+    source, parameters = request.source, request.parameters
+    table = load(party, source)
+    second = request.validation and load(party, request.validation, "validation data")
+    holder, elsewhere = _meet(party, request, table)
+    table = _without(table, elsewhere)
+    record = _record(request, table, holder == party.name, elsewhere, start)
+    roles = [name for name in (*record.ids, record.label, record.weight, record.base_margin) if name is not None]
+    if repeated := [name for name in roles if roles.count(name) > 1]:
+        raise InputError(f"{table.source}: column {repeated[0]!r} is given more than one role")
+
+    suspects = suspected_ids(source, table, roles, start.record.ids if start else ())
+    table = align(party, table, source.ids, suspects).table
+    columns = Columns.read(table, start.model.schema) if start else Columns.infer(table, roles)
+    scaling = start and start.model.scaling
+    data = _dataset(table, columns, record, parameters, scaling.classes if scaling else None)
+    party.report(("columns", table.source, columns.describe() + _describe(record, data)))
+    for name in suspects:
+        if name in columns:
+            party.report(
+                ("note", f"{table.source}: {name!r} looks like an id, and is used as a feature; see --drop")
+            )
+    if request.validation is None or second is None:
+        return Intake(holder, record, data, None)
+
+    second = align(party, second, request.validation.ids).table
+    weight = record.weight and second.find(record.weight)
+    if record.weight and not weight:
+        party.report(("note", f"{second.source} has no column {record.weight!r}, so its rows count alike"))
+    columns, classes = Columns.read(second, columns.schema), data.labels and data.labels.classes
+    validation = _dataset(second, columns, replace(record, weight=weight), parameters, classes)
+    return Intake(holder, record, data, validation)
+
+
+def _meet(party: Party, request: TrainRequest, table: Table) -> tuple[str, set[str]]:
+    """The label holder, and those of the columns named to all parties that this one lacks."""
+    label, named = request.label, request.label_holder
+    terms = {
+        "the label holder": named,
+        "resuming": request.resume,
+        "saving the model": request.out is not None,
+        "having validation data": request.validation is not None,
+    }
+    match = 0 if named or label is None else (table.find(label) is not None) + (label in table.names)
+    found = "".join("01"[table.find(name) is not None] for name in request.anywhere)
+    facts = agree(party, terms, match=match, found=found)
+    for name, said in facts.items():
+        if len(said["found"]) != len(found):
+            raise PeerError(name, "was given other columns to look for")
+    for index, name in enumerate(request.anywhere):
+        if all(said["found"][index] == "0" for said in facts.values()):
+            raise InputError(f"no party's table has a column {name!r}")
+    elsewhere = {name for name in request.anywhere if table.find(name) is None}
+    if named is not None:
+        if named not in party.names:
+            raise InputError(f"the label holder {named!r} is not a party")
+        return named, elsewhere
+    best = max(said["match"] for said in facts.values())
+    holders = [name for name, said in facts.items() if said["match"] == best]
+    if not best:
+        raise InputError(
+            f"no party's table has the label column {label!r}" if label else "no label column is given"
+        )
+    if len(holders) > 1:
+        raise InputError(
+            f"{' and '.join(holders)} each have a column {label!r}, and only one party may hold the label; "
+            "remove or rename the others"
+        )
+    return holders[0], elsewhere
+
+
+def _without(table: Table, elsewhere: set[str]) -> Table:
+    """The table, with options that name only its own columns."""
+    drop = tuple(name for name in table.options.drop if name not in elsewhere)
+    categorical = tuple(name for name in table.options.categorical if name not in elsewhere)
+    return replace(table, options=replace(table.options, drop=drop, categorical=categorical))
+
+
+def _record(request: TrainRequest, table: Table, holds: bool, elsewhere: set[str], start: Part | None) -> Record:
+    """The roles of this party's columns, in the table's own spelling. A continued model keeps its earlier ones."""
+    before = start.record if start else Record()
+    constraints = {
+        table.require(name): sign for name, sign in request.constraints.items() if name not in elsewhere
+    }
+    record = Record(
+        [table.require(name) for name in request.source.ids], constraints=before.constraints | constraints
+    )
+    if not holds:
+        if request.label_holder and (request.label or request.weight or request.base_margin):
+            raise InputError(
+                f"only {request.label_holder}, who holds the label, names a label, weight or base margin"
+            )
+        return record
+    if request.label is None:
+        raise InputError("the label holder must name the label column: pass --label")
+    weight, margin = (
+        name and table.require(name) for name in (request.weight, request.base_margin or before.base_margin)
+    )
+    return replace(record, label=table.require(request.label), weight=weight or None, base_margin=margin or None)
+
+
+def _dataset(
+    table: Table, columns: Columns, record: Record, parameters: Parameters, classes: tuple[str, ...] | None
+) -> Dataset:
+    if record.label is None:
+        return Dataset(columns)
+    return Dataset(
+        columns,
+        read_labels(table, record.label, parameters, classes),
+        None if record.weight is None else read_weights(table, record.weight),
+        None if record.base_margin is None else read_base_margin(table, record.base_margin),
+    )
+
+
+def _describe(record: Record, data: Dataset) -> list[str]:
+    classes = data.labels.classes if data.labels else ()
+    detail = (
+        f", {classes[-1]!r} (positive) or {classes[0]!r}" if len(classes) == 2 else f", {len(classes)} classes"
+    )
+    roles = [(record.label, "the label" + detail * bool(classes)), (record.weight, "the weight")]
+    roles += [(record.base_margin, "the base margin"), *((name, "the id") for name in record.ids)]
+    return [f"{name}: {role}" for name, role in roles if name is not None]
