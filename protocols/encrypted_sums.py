@@ -18,7 +18,6 @@ Each call that sends is one round.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -27,26 +26,13 @@ from mpc.party import Party
 from mpc.prg import Prg
 from protocols.ciphers import OutOfRange, PrivateKey, PublicKey
 from protocols.residues import Modulus
+from protocols.selectors import Selectors
 
 BLOCK_ROWS = 4096
 _QUEUED_BYTES = 1 << 24  # how far encryption may run ahead of a slow link
 _ROWS_PER_CELL = 8  # features are summed jointly while their cells hold this many rows on average
 
 Bounds = tuple[int, int]
-
-
-@dataclass(frozen=True, repr=False)
-class Questions:
-    """Row i answers question j with yes if start[j] <= buckets[feature[j], i] < stop[j].
-
-    `buckets` is uint16 (features, rows). `padded` is the public count, at least len(feature).
-    """
-
-    buckets: np.ndarray
-    feature: np.ndarray
-    start: np.ndarray
-    stop: np.ndarray
-    padded: int
 
 
 class KeyHolder:
@@ -94,9 +80,21 @@ class KeyHolder:
 
 
 class Owner:
-    """Receives the holder's key. Encrypted sums are arrays with one set on each index of the first axis."""
+    """Receives the holder's key. Encrypted sums are arrays with one set on each index of the first axis.
 
-    def __init__(self, party: Party, holder: str, scheme: str, bits: int, questions: Questions) -> None:
+    It keeps `layers` values for each row. A question that is flagged in `opposite` sums the rows that answer no.
+    """
+
+    def __init__(
+        self,
+        party: Party,
+        holder: str,
+        scheme: str,
+        bits: int,
+        questions: Selectors,
+        layers: int = 1,
+        opposite: np.ndarray | None = None,
+    ) -> None:
         self._links, self._holder, self._questions = party.links, holder, questions
         n, h = (int.from_bytes(x, "little") for x in party.links.receive(holder, bits // 2).reshape(2, -1))
         if n.bit_length() != bits or n % 2 == 0 or h < 2:
@@ -104,27 +102,32 @@ class Owner:
         self._key = PublicKey(scheme, n, h)
         self._modulus = self._key.modulus
         self._histograms = _Histograms(self._modulus, questions)
-        # Indexed by row. The pages of rows that are never sampled are never touched.
-        self._ciphertexts = np.empty((questions.buckets.shape[1], self._modulus.limbs), np.uint32)
-        self._received = np.zeros(len(self._ciphertexts), bool)
+        self._opposite = np.flatnonzero([] if opposite is None else opposite)
+        # Indexed by layer * rows + row. The pages of rows that are never sampled are never touched.
+        self._ciphertexts = np.empty((layers * questions.rows, self._modulus.limbs), np.uint32)
+        self._received = np.zeros((layers, questions.rows), bool)
         self._width = 0
 
-    def receive_rows(self, rows: np.ndarray, bounds: Bounds) -> np.ndarray:
-        """Take the holder's values for these distinct rows, and return the sums over them all, as one set."""
+    def receive_rows(self, rows: np.ndarray, bounds: Bounds, layer: int = 0) -> np.ndarray:
+        """Replace a layer by the holder's values for these distinct rows. Returns their sums, as one set."""
         self._width = sum(_widths(bounds))
-        self._received[:] = False
-        self._received[rows] = True
+        self._received[layer] = False
+        self._received[layer, rows] = True
         total = self._histograms.empty(1)
         for first in range(0, len(rows), BLOCK_ROWS):
-            block = rows[first : first + BLOCK_ROWS]
+            block = rows[first : first + BLOCK_ROWS] + layer * self._questions.rows
             data = self._links.receive(self._holder, len(block) * self._modulus.size)
             self._ciphertexts[block] = self._modulus.from_bytes(data)
             total = self._modulus.multiply(total, self._histograms.of(self._ciphertexts, [block]))
         return self._answer(total)
 
-    def sum_sets(self, sets: Sequence[np.ndarray]) -> np.ndarray:
-        """The sums over each of one or more arrays of rows. Rows that were not sent count as zero."""
-        return self._answer(self._histograms.of(self._ciphertexts, [s[self._received[s]] for s in sets]))
+    def sum_sets(self, sets: Sequence[np.ndarray], layers: Sequence[int]) -> np.ndarray:
+        """The sums over each of one or more arrays of rows, in its layer. Rows that were not sent count as 0."""
+        places = [
+            rows[self._received[layer][rows]] + layer * self._questions.rows
+            for rows, layer in zip(sets, layers, strict=True)
+        ]
+        return self._answer(self._histograms.of(self._ciphertexts, places))
 
     def subtract(self, whole: np.ndarray, part: np.ndarray) -> np.ndarray:
         """The sums over the rest of each set, for four products a question."""
@@ -133,16 +136,20 @@ class Owner:
         except ZeroDivisionError:
             raise PeerError(self._holder, "sent a value that is no ciphertext") from None
 
-    def send_sums(self, sums: np.ndarray) -> np.ndarray:
+    def send_sums(self, sums: np.ndarray, allowed: np.ndarray | None = None) -> np.ndarray:
         """Send the sums, and return `order`: the holder's [s, k] belongs to question order[s, k].
 
-        Indices from len(feature) up are padding.
+        Indices from len(feature) up are padding. A sum that is not `allowed` (sets, questions) goes as padding.
         """
-        (sets, real, limbs), padded = sums.shape, self._questions.padded
+        (sets, real, limbs), padded = sums.shape, self._questions.width
         order = np.lexsort(Prg().words(2, sets, padded))  # 128-bit keys do not tie
         slots = self._key.capacity // self._width
         table = np.concatenate([sums.reshape(-1, limbs), self._modulus.one])
-        picks = np.where(order < real, order + real * np.arange(sets)[:, None], -1).ravel()
+        places = np.full((sets, padded), -1)
+        places[:, :real] = np.where(
+            True if allowed is None else allowed, np.arange(sets * real).reshape(sets, real), -1
+        )
+        picks = np.take_along_axis(places, order, 1).ravel()
         picks = np.pad(picks, (0, -len(picks) % slots), constant_values=-1)
         for first, last in _batches(len(picks), slots):
             packed = self._key.pack(table[picks[first:last].reshape(-1, slots)], self._width)
@@ -152,13 +159,19 @@ class Owner:
 
     def _answer(self, histograms: np.ndarray) -> np.ndarray:
         below = self._histograms.running_totals(histograms)
-        return self.subtract(below[:, self._histograms.stops], below[:, self._histograms.starts])
+        sums = self.subtract(below[:, self._histograms.stops], below[:, self._histograms.starts])
+        if len(self._opposite):
+            begin, end = self._histograms.span(self._questions.feature[0])
+            sums[:, self._opposite] = self.subtract(
+                self.subtract(below[:, [end]], below[:, [begin]]), sums[:, self._opposite]
+            )
+        return sums
 
 
 class _Histograms:
     """Encrypted sums by bucket, as (sets, buckets, limbs), with all features' buckets on one axis."""
 
-    def __init__(self, modulus: Modulus, questions: Questions) -> None:
+    def __init__(self, modulus: Modulus, questions: Selectors) -> None:
         self._modulus, self._buckets = modulus, questions.buckets
         sizes = questions.buckets.max(axis=1, initial=0).astype(np.int64) + 1
         self._sizes, self._offsets, self._count = sizes, np.cumsum(sizes) - sizes, int(sizes.sum())
@@ -167,18 +180,22 @@ class _Histograms:
         self.starts = offset + np.minimum(questions.start, size)
         self.stops = np.maximum(offset + np.minimum(questions.stop, size), self.starts)
 
+    def span(self, feature: int) -> tuple[int, int]:
+        return self._offsets[feature], self._offsets[feature] + self._sizes[feature]
+
     def empty(self, sets: int) -> np.ndarray:
         return np.tile(self._modulus.one, (sets, self._count, 1))
 
     def of(self, ciphertexts: np.ndarray, sets: Sequence[np.ndarray]) -> np.ndarray:
         """Costs a product a row for each group of features, and one a cell for each feature."""
-        rows = np.concatenate(sets).astype(np.int64)
+        sources = np.concatenate(sets).astype(np.int64)
+        rows = sources % self._buckets.shape[1]
         membership = np.repeat(np.arange(len(sets)), [len(members) for members in sets])
         histograms = self.empty(len(sets))
         for group in self._groups(len(rows) // (len(sets) * _ROWS_PER_CELL)):
             shape = (len(sets), *self._sizes[group])
             keys = np.ravel_multi_index((membership, *(self._buckets[f, rows] for f in group)), shape)
-            cells, sums = self._modulus.products(ciphertexts, rows, keys)
+            cells, sums = self._modulus.products(ciphertexts, sources, keys)
             cell_set, *cell_buckets = np.unravel_index(cells, shape)
             keys = cell_set * self._count + self._offsets[group, None] + cell_buckets
             places, sums = self._modulus.products(sums, np.tile(np.arange(len(cells)), len(group)), keys.ravel())

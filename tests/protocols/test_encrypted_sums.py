@@ -8,7 +8,8 @@ from mpc.links import HEADER
 from mpc.simulation import simulate_in_threads
 from protocols import encrypted_sums
 from protocols.ciphers import OutOfRange, PrivateKey, PublicKey
-from protocols.encrypted_sums import KeyHolder, Owner, Questions
+from protocols.encrypted_sums import KeyHolder, Owner
+from protocols.selectors import Selectors
 
 BOUNDS = (36, 34)
 
@@ -17,14 +18,14 @@ def random_questions(rng, rows, sizes, count):
     buckets = np.array([rng.integers(0, size, rows) for size in sizes], np.uint16).reshape(len(sizes), rows)
     feature = rng.integers(0, max(1, len(sizes)), count)
     start, stop = np.sort(rng.integers(0, max(sizes, default=0) + 2, (2, count)), axis=0)
-    return Questions(buckets, feature, start, stop, 64 * -(-count // 64))
+    return Selectors(buckets, feature, start, stop, 64 * -(-count // 64))
 
 
 def plain_sums(questions, values, sets):
     cells = questions.buckets[questions.feature]
     yes = (questions.start[:, None] <= cells) & (cells < questions.stop[:, None])
     sums = np.array([yes[:, rows] @ values[rows] for rows in sets])
-    return np.pad(sums, [(0, 0), (0, questions.padded - len(yes))])
+    return np.pad(sums, [(0, 0), (0, questions.width - len(yes))])
 
 
 def run(questions, g, h, sent, parts, bounds=BOUNDS, scheme="ou"):
@@ -32,12 +33,12 @@ def run(questions, g, h, sent, parts, bounds=BOUNDS, scheme="ou"):
 
     def play(party, mine):
         if mine is None:
-            holder = KeyHolder(party, {name: q.padded for name, q in questions.items()}, scheme, 2048, len(sent))
+            holder = KeyHolder(party, {name: q.width for name, q in questions.items()}, scheme, 2048, len(sent))
             holder.send_rows(g[sent], h[sent], bounds)
             result = {name: holder.receive_sums(name, 1 + 2 * len(parts)) for name in questions}
         else:
             owner = Owner(party, "holder", scheme, 2048, mine)
-            whole, some = owner.receive_rows(sent, bounds), owner.sum_sets(parts)
+            whole, some = owner.receive_rows(sent, bounds), owner.sum_sets(parts, [0] * len(parts))
             result = owner.send_sums(np.concatenate([whole, some, owner.subtract(whole, some)]))
         return result, party.links.costs["other"]
 
@@ -74,7 +75,7 @@ def test_three_owners_many_blocks_and_joint_features(scheme, monkeypatch):
 
 
 def test_sums_at_the_bounds():
-    questions = Questions(np.array([[0, 1, 1]], np.uint16), *np.array([[0, 0], [0, 1], [1, 2]]), 64)
+    questions = Selectors(np.array([[0, 1, 1]], np.uint16), *np.array([[0, 0], [0, 1], [1, 2]]), 64)
     g = np.array([2**62 - 1, -(2**61), 1 - 2**61])
     check({"bob": questions}, g, -g, np.arange(3), [np.arange(1)], bounds=(62, 62))
     with pytest.raises(OutOfRange):

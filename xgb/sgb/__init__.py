@@ -13,3 +13,22 @@ The label holder's rounds also hold, in fixed-point units (2^20 to a whole one):
     cover      int64     the node's sum of hessians
     gain       float64   the split's score less the node's own; 0 at a leaf
 """
+
+from mpc.party import Party
+from xgb.modes import Grower, Holdings
+from xgb.sgb.grower import LabelHolder
+from xgb.sgb.owners import EncryptedOwner, PlainOwner
+from xgb.sgb.routing import Scorer as scorer
+from xgb.shape import JobShape
+
+__all__ = ["arithmetic", "grower", "scorer"]
+
+
+def arithmetic(party: Party, shape: JobShape) -> Party | None:
+    return Party.alone(party.name) if party.name == shape.label_holder else None
+
+
+def grower(party: Party, shape: JobShape, holdings: Holdings) -> Grower:
+    if party.name == shape.label_holder:
+        return LabelHolder(party, shape, holdings)
+    return (EncryptedOwner if shape.parameters.mode == "sgb" else PlainOwner)(party, shape, holdings)

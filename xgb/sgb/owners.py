@@ -1,0 +1,145 @@
+"""Training, as a party that holds no labels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mpc.errors import PeerError
+from mpc.party import Party
+from protocols.encrypted_sums import Owner
+from xgb.modes import Holdings, Round
+from xgb.sgb.features import answers, own_allowed
+from xgb.sgb.flags import receive_flags, send_flags
+from xgb.sgb.gradients import samples_rows
+from xgb.sgb.nodes import Node, NodeSums, Split, children_of, roots_of
+from xgb.sgb.pooling import send_features
+from xgb.sgb.remote import sum_bounds
+from xgb.sgb.routing import Scorer
+from xgb.sgb.schedule import chunks, group_size, groups
+from xgb.sgb.trees import most_nodes, receive_round
+from xgb.shape import JobShape
+
+
+class _Follower:
+    def __init__(self, party: Party, shape: JobShape, holdings: Holdings) -> None:
+        self._party, self._shape, self._holdings, self._holder = party, shape, holdings, shape.label_holder
+        self._selectors = holdings.data.selectors(holdings.questions)
+        self._picked: dict[int, int] = {}
+
+    def grow(self, number: int) -> Round:
+        party, shape = self._party, self._shape
+        self._picked = {}
+        for group in groups(shape, number):
+            if party.index in group.owners:
+                self._serve(number, roots_of(group.trees, shape.rows))
+        with party.links.phase("leaves"):
+            return receive_round(party, shape, len(self._holdings.signs), self._picked)
+
+    def add(self, rounds: Sequence[Round]) -> None:
+        if rounds:
+            Scorer(self._party, self._shape, self._selectors).totals(rounds)
+
+    def margins(self) -> None:
+        return None
+
+    def _serve(self, number: int, roots: list[Node]) -> None:
+        raise NotImplementedError
+
+
+class PlainOwner(_Follower):
+    def __init__(self, party: Party, shape: JobShape, holdings: Holdings) -> None:
+        super().__init__(party, shape, holdings)
+        if self._selectors.width:
+            send_features(party, shape, self._selectors, holdings.signs)
+
+    def _serve(self, number: int, roots: list[Node]) -> None:
+        if self._shape.parameters.colsample_bytree < 1:
+            allowed = own_allowed(self._shape, self._party.index, self._holdings, number, roots)
+            send_flags(self._party, self._holder, list(allowed))
+
+
+class EncryptedOwner(_Follower):
+    """Follows the requests that `xgb.sgb.remote` describes."""
+
+    def __init__(self, party: Party, shape: JobShape, holdings: Holdings) -> None:
+        super().__init__(party, shape, holdings)
+        if self._selectors.width:
+            p, falling = shape.parameters, holdings.signs < 0
+            self._cipher = Owner(
+                party, self._holder, p.scheme, p.key_bits, self._selectors, group_size(shape), falling
+            )
+        # The nodes whose candidates were sent and that have not been split, with each one's shuffle.
+        self._open: dict[int, tuple[Node, np.ndarray]] = {}
+
+    def _serve(self, number: int, roots: list[Node]) -> None:
+        party, shape = self._party, self._shape
+        sums = NodeSums(self._sum_rows, self._cipher.subtract, shape.parameters.max_depth)
+        self._allowed, self._open = own_allowed(shape, party.index, self._holdings, number, roots), {}
+        with party.links.phase("gradients"):
+            first = np.concatenate([self._receive_gradients(root) for root in roots])
+        with party.links.phase("histograms"):
+            self._offer(roots, sums.keep(roots, first))
+            while (request := party.links.receive_json(self._holder)) != "end":
+                match request:
+                    case {"ask": list(numbers)} if self._are_open(numbers):
+                        with party.links.phase("routing"):
+                            self._answer(numbers)
+                    case {"examine": list(pairs)} if self._are_splits(pairs):
+                        for chunk in chunks(shape, self._split(pairs)):
+                            self._offer(children_of(chunk), sums.children(chunk))
+                    case _:
+                        raise PeerError(self._holder, "sent a request that fits no node")
+
+    def _are_open(self, numbers: list) -> bool:
+        known = all(type(number) is int and number in self._open for number in numbers)
+        return known and 0 < len(numbers) == len(set(numbers))
+
+    def _are_splits(self, pairs: list) -> bool:
+        if not all(type(pair) is list and [type(each) for each in pair] == [int, int] for pair in pairs):
+            return False
+        most = most_nodes(self._shape)
+        return self._are_open([parent for parent, _ in pairs]) and all(a < b < most - 1 for a, b in pairs)
+
+    def _receive_gradients(self, root: Node) -> np.ndarray:
+        rows = root.rows
+        if samples_rows(self._shape.parameters):
+            rows = np.flatnonzero(receive_flags(self._party, self._holder, [len(rows)])[0])
+        return self._cipher.receive_rows(rows, sum_bounds(self._shape), root.tree)
+
+    def _sum_rows(self, nodes: Sequence[Node]) -> np.ndarray:
+        return self._cipher.sum_sets([node.rows for node in nodes], [node.tree for node in nodes])
+
+    def _padded(self, values: np.ndarray) -> np.ndarray:
+        return np.pad(values, (0, self._selectors.width - len(values)))
+
+    def _offer(self, nodes: Sequence[Node], sums: np.ndarray) -> None:
+        allowed = self._allowed[[node.tree for node in nodes]]
+        orders = self._cipher.send_sums(sums, allowed).astype(np.min_scalar_type(self._selectors.width))
+        self._open |= {node.number: (node, order) for node, order in zip(nodes, orders, strict=True)}
+        if self._shape.parameters.monotone:
+            constrained = allowed & (self._holdings.signs != 0)
+            flags = [self._padded(row)[order] for row, order in zip(constrained, orders, strict=True)]
+            send_flags(self._party, self._holder, flags)
+
+    def _split(self, pairs: list[list[int]]) -> list[Split]:
+        parents = [self._open.pop(parent)[0] for parent, _ in pairs]
+        flags = receive_flags(self._party, self._holder, [len(parent.rows) for parent in parents])
+        return [Split.of(*each) for each in zip(parents, flags, (first for _, first in pairs), strict=True)]
+
+    def _answer(self, numbers: list[int]) -> None:
+        width, replies = self._selectors.width, []
+        for number, best in zip(
+            numbers, receive_flags(self._party, self._holder, [width] * len(numbers)), strict=True
+        ):
+            node, order = self._open[number]
+            question = int(order[best].min(initial=width))
+            if (
+                question >= len(self._holdings.signs)
+                or not self._allowed[node.tree, question]
+                or number in self._picked
+            ):
+                raise PeerError(self._holder, "asked for a split that was not on offer")
+            self._picked[number] = question
+            replies.append(answers(self._selectors, question, node.rows))
+        signs = self._holdings.signs[[self._picked[number] for number in numbers]]
+        send_flags(self._party, self._holder, [signs > 0, signs < 0, *replies])
