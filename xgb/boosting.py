@@ -54,8 +54,11 @@ def boost(
     disclosures = disclosures or Disclosures()
     if parameters.validation_fraction:
         data, validation = _hold_out(parameters, data, validation)
+    _check_rows(data, validation)
     if start is not None:
-        _check_start(party, parameters, start)
+        _check_start(party, parameters, start, data)
+    elif resume:
+        raise InputError("there is no unfinished model to resume")
     with party.links.phase("binning"):
         questions = start.questions if start else Questions.fit(data.columns, parameters.max_bin)
         signs = _signs(parameters, questions, constraints or {})
@@ -64,7 +67,7 @@ def boost(
             party, parameters, data, validation, questions, disclosures, start, resume
         )
         shape, scaling = model.shape, model.scaling
-        own = scaling and targets(parameters, scaling, data, training_weights(parameters, data))
+        own = targets(parameters, scaling, data, training_weights(parameters, data)) if scaling else None
         grower = mode_of(shape).grower(party, shape, Holdings(data, questions, signs, own))
         grower.add(model.rounds)
         monitor = Monitor(party, model, data, validation, weighted_validation, disclosures)
@@ -98,8 +101,22 @@ def _hold_out(parameters: Parameters, data: Dataset, validation: Dataset | None)
     return data.take(np.flatnonzero(~chosen)), data.take(np.flatnonzero(chosen))
 
 
-def _check_start(party: Party, parameters: Parameters, start: Model) -> None:
+def _check_rows(data: Dataset, validation: Dataset | None) -> None:
+    for name, rows in ("training", data), ("validation", validation):
+        if rows is None:
+            continue
+        if not rows.rows:
+            raise InputError(f"there are no {name} rows")
+        if (rows.labels is None) != (data.labels is None):
+            raise InputError("the label holder, and no other party, must have labels for the validation rows")
+        if rows.labels is None and (rows.weights is not None or rows.base_margin is not None):
+            raise InputError("weights and base margins must be with the party that holds the label")
+
+
+def _check_start(party: Party, parameters: Parameters, start: Model, data: Dataset) -> None:
     start.check_seat(party)
+    if start.scaling and data.labels and data.labels.classes != start.scaling.classes:
+        raise InputError("the saved model was trained on other classes than these labels have")
     for name in _FIXED_BY_MODEL:
         if (then := getattr(start.shape.parameters, name)) != (now := getattr(parameters, name)):
             raise InputError(f"the saved model has {name}={then}, and cannot go on with {name}={now}")
@@ -167,5 +184,5 @@ def _begin(
     run = hashlib.sha256(" ".join(said["nonce"] for said in facts.values()).encode()).hexdigest()[:32]
     if start is not None:
         return replace(start, run=run, shape=shape), held["weighted_validation"]
-    scaling = labels and fit_scaling(parameters, data)
+    scaling = fit_scaling(parameters, data) if labels else None
     return Model(party.name, run, shape, data.columns.schema, questions, scaling, ()), held["weighted_validation"]

@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+
+import numpy as np
 
 from mpc.errors import InputError, PeerError
 from mpc.party import Party
 from mpc.rings import ring
 from mpc.shares import Shared, concatenate, stack
+from protocols.choices import select
 from protocols.compare import equal, every, is_negative
-from protocols.multiply import multiply
-from protocols.select import select
-from protocols.truncate import extend
+from protocols.products import multiply
+from protocols.truncation import extend
 from xgb.dataset import Dataset
-from xgb.metrics import LOSS_RING, Loss, auc
+from xgb.metrics import LOSS_RING, NAMES, Loss, auc
 from xgb.model import Model
 from xgb.modes import Grower, Round, mode_of
 from xgb.objectives import objective_of
@@ -110,7 +111,7 @@ class Monitor:
     def _prepare(self, name: str, data: Dataset, weighted: bool) -> None:
         party, shape = self._arithmetic, self._shape
         if party is not None:
-            own = self._scaling and targets(shape.parameters, self._scaling, data, data.weights)
+            own = targets(shape.parameters, self._scaling, data, data.weights) if self._scaling else None
             self._losses[name] = Loss(party, objective_of(shape), own, data.rows, weighted)
             if name == "validation":
                 size = shape.outputs, data.rows
@@ -143,26 +144,41 @@ class Monitor:
                     self._validation.labels.targets == 1, scores, self._validation.weights
                 )
             stop = self._stopping and self._patience.exhausted(totals["validation"], number)
-        shown = self._from_holder(metrics, self._disclosures.metrics, dict)
-        self.history.append({str(name)[:40]: value for name, value in shown.items() if isinstance(value, float)})
-        return self._decided(stop) if self._stopping else False
+        self.history.append(self._passed_on(metrics, replayed=grower is None))
+        return self._stopping and bool(self._decided(stop, range(2)))
 
     def rounds_to_keep(self, grown: int) -> int:
         if not self._stopping:
             return grown
-        return self._decided(0 if self._arithmetic is None else self._patience.best_round()) + 1
+        best = 0 if self._arithmetic is None else self._patience.best_round()
+        return self._decided(best, range(self._shape.inherited, grown)) + 1
 
-    def _decided(self, value: Any) -> Any:
+    def _decided(self, value: int, possible: range) -> int:
         """Where the label holder computes alone, it tells the others."""
-        if self._arithmetic is self._party:
-            return value
-        return self._from_holder(value, self._party.names, type(value))
-
-    def _from_holder(self, value: Any, recipients: Sequence[str], kind: type) -> Any:
-        party, holder = self._party, self._shape.label_holder
-        if party.name == holder:
-            for peer in set(recipients) - {holder}:
-                party.links.send_json(peer, value)
-        elif party.name in recipients and type(value := party.links.receive_json(holder)) is not kind:
-            raise PeerError(holder, "sent something other than the round's result")
+        if self._arithmetic is not self._party:
+            (told,) = self._from_holder([value], self._party.names)
+            if told not in possible:
+                raise PeerError(self._shape.label_holder, "sent something other than the round's result")
+            value = int(told)
         return value
+
+    def _passed_on(self, metrics: dict[str, float], replayed: bool) -> dict[str, float]:
+        """The label holder's metrics, at the parties that are to learn them."""
+        if self._party.name not in self._disclosures.metrics:
+            return metrics
+        loss = NAMES[self._shape.parameters.objective]
+        names = [f"train-{loss}"] * (not replayed) + [f"validation-{loss}"] * self._validating
+        names += ["validation-auc"] * self._disclosures.auc
+        values = self._from_holder([metrics.get(name, 0.0) for name in names], self._disclosures.metrics)
+        return dict(zip(names, values, strict=True))
+
+    def _from_holder(self, values: Sequence[float], recipients: Sequence[str]) -> Sequence[float]:
+        """For the recipients, who include the label holder. In binary, so that the size tells nothing."""
+        party, holder = self._party, self._shape.label_holder
+        if party.name != holder:
+            return party.links.receive(holder, 8 * len(values)).view("<f8").tolist()
+        for peer in party.others:
+            if peer in recipients:
+                party.links.send(peer, np.array(values, "<f8"))
+        party.links.flush()
+        return values

@@ -14,16 +14,15 @@ from mpc.fixed import FRACTION_BITS, ONE
 from mpc.party import Party
 from mpc.rings import Ring, ring
 from mpc.shares import Shared, stack
+from protocols.choices import clamp
 from protocols.functions import exp, sigmoid, softmax
-from protocols.multiply import multiply
-from protocols.select import clamp
-from protocols.truncate import extend, rescale, truncate
+from protocols.products import multiply
+from protocols.truncation import extend, rescale, truncate
 from xgb.parameters import LOGISTIC, POISSON, SOFTMAX, SQUARED_ERROR, TWEEDIE
 from xgb.scaling import Targets
-from xgb.shape import AMOUNT_BITS, JobShape
+from xgb.shape import AMOUNT_BITS, COUNT_MARGIN, JobShape
 
 _ROW_LIMIT = 1 << AMOUNT_BITS
-_COUNT_MARGIN = 8  # counts are followed from e^-8 to e^8 times their mean
 
 
 def ring_for(bound: int) -> Ring:
@@ -159,19 +158,19 @@ class Counts(Objective):
         self.power = 1.0 if poisson else self.parameters.tweedie_variance_power
         curvature = math.exp(min(self.parameters.delta_step, 60)) if poisson else 2 - self.power
         self._factors = round(curvature * ONE), round((self.power - 1) * ONE)
-        self._limit = math.ceil(_COUNT_MARGIN * max(2 - self.power, self.power - 1))
+        self._limit = math.ceil(COUNT_MARGIN * max(2 - self.power, self.power - 1))
         self._largest = math.ceil(math.exp(self._limit + 0.07))  # above what `exp` returns
 
     def _bounds(self, rows: int) -> tuple[int, int]:
-        a = min(self._weight_of(rows) * self._largest, rows * _ROW_LIMIT)
-        b = 2 * self.shape.mass * (1 if self.power == 1 else self._largest)  # w y sums to about `mass`
+        a, b = self._weight_of(rows) * self._largest, self.shape.mass  # w y sums to at most `mass`
+        a, b = (min(a, rows * _ROW_LIMIT), b) if self.power == 1 else (a, b * self._largest)
         return a + b, (a * self._factors[0] + b * self._factors[1]) // ONE
 
     @cached_property
     def _work(self) -> Ring:
         if self.power == 1 and not self.shape.weighted:
             return ring(max(ring_for(_ROW_LIMIT * self._factors[0]).bits, self.ring.bits))
-        return ring_for(2 * self.shape.mass * self._largest * max(*self._factors, ONE) * 2)
+        return ring_for(2 * self.shape.mass * self._largest * max(*self._factors, ONE))
 
     def powers(self, party: Party, margins: Shared, into: Ring) -> tuple[Shared, Shared | None]:
         """e^((2-p) m), and e^((1-p) m) unless it is 1."""
@@ -186,7 +185,9 @@ class Counts(Objective):
         a, falling = self.powers(party, margins, self._work)
         b = targets.labels if falling is None else rescale(party, multiply(party, falling, targets.labels))
         if targets.weights is not None:
-            a = clamp(party, rescale(party, multiply(party, a, targets.weights)), 0, _ROW_LIMIT)
+            a = rescale(party, multiply(party, a, targets.weights))
+            if falling is None:  # so that a shard's sums are small; with B the bound is the whole job's anyway
+                a = clamp(party, a, 0, _ROW_LIMIT, self._work.bits - FRACTION_BITS + 1)
         h = truncate(party, a * self._factors[0] + b * self._factors[1], FRACTION_BITS, self.ring) + 1
         return stack([(a - b).narrow(self.ring.bits), h])
 

@@ -46,14 +46,15 @@ class Feature:
         below = [(1, stop, 1) for stop in range(2, end)]
         if not self.blanks:
             return below
-        return [*below, (1, end, 0), *((0, stop, 1) for stop in range(end - 1, 1, -1))]
+        # "Is missing" mirrors "is present", so it wins only where a monotone constraint rules that one out.
+        return [*below, (1, end, 1), *((0, stop, 1) for stop in range(end - 1, 0, -1))]
 
 
 class Questions:
     """A party's questions. Question j is true for a row iff start[j] <= buckets[feature[j], row] < stop[j].
 
     `feature`, `start`, `stop` and `direction` are int64, one entry a question, without the padding.
-    `direction` is 1 where "yes" means the smaller values, and 0 where the question is not about order.
+    `direction` is 1 where "yes" means the smaller side of a numeric column, and 0 for categories.
     `width` is the count padded to a multiple of 64, which is all that the other parties learn.
     """
 

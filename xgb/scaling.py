@@ -12,9 +12,10 @@ from mpc.errors import InputError
 from mpc.fixed import FRACTION_BITS, ONE, to_fixed
 from xgb.dataset import Dataset
 from xgb.parameters import LOGISTIC, POISSON, SOFTMAX, SQUARED_ERROR, TWEEDIE, Parameters
-from xgb.shape import LABEL_BITS, LOG_BITS
+from xgb.shape import COUNT_MARGIN, LABEL_BITS, LOG_BITS
 
 MAX_EXPONENT = 128  # labels are within the range of float32, as in XGBoost
+_PEAK = math.exp(COUNT_MARGIN - 1)  # the largest count, in units of e^centre, with room for a step past it
 
 
 @dataclass(frozen=True, repr=False)
@@ -111,6 +112,13 @@ def _base_margins(parameters: Parameters, data: Dataset) -> list[float]:
     return [math.log(mean / (1 - mean))]
 
 
+def _check_range(y: np.ndarray, weights: np.ndarray | None) -> None:
+    if np.abs(y).max() >= 2.0 ** (MAX_EXPONENT - 1):
+        raise InputError("a label is beyond 1e38, the range of float32")
+    if weights is not None and not 2.0**-MAX_EXPONENT < weights.max() < 2.0**MAX_EXPONENT:
+        raise InputError("the weights of the rows in use are all zero, or beyond the range of float32")
+
+
 def fit_scaling(parameters: Parameters, data: Dataset) -> Scaling:
     assert data.labels is not None
     y, classes = data.labels.targets, data.labels.classes
@@ -118,44 +126,55 @@ def fit_scaling(parameters: Parameters, data: Dataset) -> Scaling:
         raise InputError(f"a base margin column has no effect with {SOFTMAX}: it would move every class alike")
     if data.base_margin is not None and parameters.base_score is not None:
         raise InputError("base_score has no effect with a base margin column: give one of the two")
-    if np.abs(y).max() >= 2.0 ** (MAX_EXPONENT - 1):
-        raise InputError("a label is beyond 1e38, the range of float32")
+    _check_range(y, data.weights)
     base = np.array(_base_margins(parameters, data)) if data.base_margin is None else data.base_margin
     exponent = 0
     if parameters.objective == SQUARED_ERROR:
         if np.abs(base).max() >= 2.0 ** (MAX_EXPONENT - 1):
             raise InputError("the base score or a base margin is beyond 1e38, the range of float32")
         # The spread is the RMS of the first gradients, but not so small that a label overflows.
-        spread = max(math.sqrt(_mean((y - base) ** 2)), np.abs(y).max() / 2**40, 2.0**-MAX_EXPONENT)
-        exponent = _exponent(spread)
+        errors = np.abs(y - base)
+        counted = errors[data.weights > 0] if data.weights is not None else errors
+        least = errors.max() / 2 ** (LABEL_BITS - FRACTION_BITS - 1), np.abs(y).max() / 2**40, 2.0**-MAX_EXPONENT
+        exponent = _exponent(max(math.sqrt(_mean(counted**2)), *least))
     if data.base_margin is not None:
         return Scaling(exponent, None, classes)
     return Scaling(exponent, tuple(Scaling(exponent, None).units(base, "base score").tolist()), classes)
+
+
+def _centre(y: np.ndarray, weights: np.ndarray | None, start: np.ndarray) -> int:
+    """The log of the unit of counts, in fixed point: the mean label or first prediction, if no label towers.
+
+    The objective's e^margin is capped. A label above the cap would never be reached, and its leaf would grow
+    without end.
+    """
+    peak = y.max() if weights is None else (y * np.maximum(weights, 1))[weights * ONE >= 1].max()
+    level = _mean(np.exp(np.clip(start / ONE, -100, 100)), weights)
+    return math.ceil(math.log(max(_mean(y, weights), level, peak / _PEAK)) * ONE)
 
 
 def targets(parameters: Parameters, scaling: Scaling, data: Dataset, weights: np.ndarray | None) -> Targets:
     """The rows' targets under these weights, which sum to at most `rows` once they are scaled."""
     assert data.labels is not None
     y, start = data.labels.targets, scaling.offsets(data)
+    _check_range(y, weights)
     unit, scaled = 1.0, np.full(data.rows, ONE)
     if weights is not None:
-        if not 0 < weights.max() < 1e200:
-            raise InputError("the weights of the rows in use are all zero, or one is beyond 1e200")
         unit = 2.0 ** _exponent(_mean(weights))
-        scaled = np.maximum(to_fixed(weights / unit), weights > 0)
+        weights = weights / unit
+        scaled = np.maximum(to_fixed(weights), weights > 0)
 
     if parameters.objective == SQUARED_ERROR:
         residuals = scaling.units(y, "label") - start
         if np.abs(residuals).max() >> LABEL_BITS:
             raise InputError("a label is millions of times further from the base score than the training labels")
-        return Targets(residuals[None], scaled, np.zeros_like(start), unit * 2.0**scaling.exponent, unit)
+        return Targets(residuals, scaled, np.zeros_like(start), unit * 2.0**scaling.exponent, unit)
 
     centre = 0
     if parameters.objective in (POISSON, TWEEDIE):
-        first_guess = np.exp(np.minimum(start[0] / ONE, 100)) if data.base_margin is not None else None
-        level = math.exp(min(start[0, 0] / ONE, 100)) if first_guess is None else _mean(first_guess, weights)
-        centre = math.ceil(math.log(max(_mean(y, weights), level, 1e-300)) * ONE)
-        labels = np.rint(y * scaled * math.exp(-centre / ONE)).astype(np.int64)[None]
+        centre = _centre(y, weights, start[0])
+        # Not by the rounded weights: a tiny one, rounded up, could take a huge label past the bound on the sum.
+        labels = to_fixed((y if weights is None else y * weights) * math.exp(-centre / ONE))[None]
         power = 2 - parameters.tweedie_variance_power if parameters.objective == TWEEDIE else 1
         unit *= math.exp(centre / ONE * power)
     else:

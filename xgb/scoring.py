@@ -9,8 +9,8 @@ from mpc.fixed import FRACTION_BITS
 from mpc.party import Party
 from mpc.rings import ring
 from mpc.shares import Shared
-from protocols.multiply import multiply
-from protocols.truncate import extend
+from protocols.products import multiply
+from protocols.truncation import extend
 from xgb.agreement import agree
 from xgb.dataset import Dataset
 from xgb.model import Model
@@ -54,6 +54,8 @@ def score(
         raise InputError(f"scores cannot go to {to!r}, who is not a party")
     if not 1 <= rounds <= len(model.rounds):
         raise InputError(f"the model has {len(model.rounds)} rounds, so it cannot score with the first {rounds}")
+    if not data.rows:
+        raise InputError("there are no rows to score")
     offsets = None if model.scaling is None else model.scaling.offsets(data)
     terms = {"the number of rows": data.rows, "the scores' recipient": to, "the rounds to score with": rounds}
     with party.links.phase("scoring"):
@@ -66,7 +68,7 @@ def score(
         else:
             opened = None if arithmetic is None or sums is None else arithmetic.reveal(sums, shape.label_holder)
             margins = None
-            if model.scaling is not None:
+            if model.scaling is not None and opened is not None:
                 margins = np.ldexp((opened + offsets).astype(np.float64), model.scaling.exponent - FRACTION_BITS)
             if to != shape.label_holder:
                 margins = _pass_on(party, model, margins, data.rows, to)

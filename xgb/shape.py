@@ -10,6 +10,7 @@ from xgb.parameters import SOFTMAX, SQUARED_ERROR, Parameters
 LOG_BITS = FRACTION_BITS + 6  # a leaf of log odds or of a log count is within +-64
 AMOUNT_BITS = FRACTION_BITS + 12  # a leaf of regression, and a clamped gradient, is within +-4,096
 LABEL_BITS = FRACTION_BITS + 23  # a regression label is within 2^23 spreads of the base score
+COUNT_MARGIN = 8  # counts are followed from e^-8 to e^8 times their unit, which is usually their mean
 
 
 @dataclass(frozen=True)
