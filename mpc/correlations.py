@@ -14,7 +14,7 @@ import numpy as np
 
 from mpc.jit import i32, kernel, reads, u64, writes
 from mpc.packing import words_for
-from mpc.rings import BITS, Ring, Shape
+from mpc.rings import BITS, Z64, Ring, Shape
 from mpc.rings import ring as ring_of
 
 
@@ -167,8 +167,8 @@ def matrix_product(
 
     The products are (vectors, total width): for each owner, the sum of the other parties' r, times Rᵀ.
     """
-    parts = source.private(ring, [shape] * len(widths))
-    if ternary:  # off uniform by 2^-64
+    parts = source.private(Z64 if ternary else ring, [shape] * len(widths))
+    if ternary:  # from whole words whatever the ring, so off uniform by 2^-64
         parts = {index: part % np.uint64(3) - np.uint64(1) for index, part in parts.items()}
 
     def value() -> np.ndarray:

@@ -76,10 +76,11 @@ class Ring:
     def unpack(self, data: np.ndarray, shape: Shape) -> np.ndarray:
         if self.size % 8 == 0:
             return np.require(data.view(self.dtype), requirements="A").reshape(shape)
-        out = np.empty(math.prod(shape), self.dtype)
         if self.limbs > 1:
+            out = self.zeros((math.prod(shape),))  # so that no share carries stale memory into a file
             out.view(np.uint8).reshape(-1, 8 * self.limbs)[:, : self.size] = data.reshape(-1, self.size)
         else:
+            out = np.empty(math.prod(shape), self.dtype)
             packing.unpack(data, self.size, out)
         return out.reshape(shape)
 

@@ -129,7 +129,7 @@ class Shared(Share):
 class Bits(Share):
     """An XOR share of an array of bits, with the last axis, of length `count`, packed in words.
 
-    Indexing, `sum`, `stack` and `concatenate` reach the other axes. The padding of the words is arbitrary.
+    Indexing, `stack` and `concatenate` reach the other axes. The padding of the words is arbitrary.
     """
 
     __slots__ = ("count",)
@@ -145,11 +145,24 @@ class Bits(Share):
     def shape(self) -> Shape:
         return (*self.data.shape[:-1], self.count)
 
+    def __getitem__(self, index: Any) -> Self:
+        data = self.data[index]
+        if data.shape[-1:] != self.data.shape[-1:] or (self.data.ndim == 1 and data.ndim == 1):
+            raise TypeError("the last axis of shared bits is packed: index it through `rearranged`")
+        return self.like(data)
+
     def __xor__(self, other: "Bits") -> Self:
+        if other.count != self.count:
+            raise ValueError(f"bits of shapes {self.shape} and {other.shape} differ in their last axis")
         return self.like(self.data ^ other.data)
 
     def __invert__(self) -> Self:
         return self.like(~self.data) if self.leads else self
+
+    def sum(self, axis: int) -> Self:
+        if axis in (-1, self.data.ndim - 1):
+            return self.rearranged(lambda flags: np.bitwise_xor.reduce(flags, -1))
+        return super().sum(axis)
 
     def flags(self) -> np.ndarray:
         """This party's share of each bit, unpacked to uint8."""
@@ -174,6 +187,8 @@ AnyShare = TypeVar("AnyShare", bound=Share)
 def _data(shares: Sequence[Share]) -> list[np.ndarray]:
     if any(share.ring is not shares[0].ring for share in shares):
         raise TypeError("shares in different rings do not mix")
+    if isinstance(shares[0], Bits) and any(share.shape[-1] != shares[0].count for share in shares):
+        raise ValueError("shared bits that are put together must agree in their last axis")
     return [share.data for share in shares]
 
 
@@ -182,4 +197,10 @@ def stack(shares: Sequence[AnyShare], axis: int = 0) -> AnyShare:
 
 
 def concatenate(shares: Sequence[AnyShare], axis: int = 0) -> AnyShare:
-    return shares[0] if len(shares) == 1 else shares[0].like(np.concatenate(_data(shares), axis))
+    first = shares[0]
+    if len(shares) == 1:
+        return first
+    if isinstance(first, Bits) and axis in (-1, first.data.ndim - 1):
+        flags = [BITS.flags(share.data, share.shape[-1]) for share in shares]
+        return first.rearranged(lambda _: np.concatenate(flags, -1))
+    return first.like(np.concatenate(_data(shares), axis))

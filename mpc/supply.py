@@ -2,6 +2,7 @@
 
 import json
 import math
+import operator
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -11,6 +12,10 @@ import numpy as np
 from mpc.links import DEALER, Links
 from mpc.prg import SEED_BYTES, Prg
 from mpc.rings import Ring, Shape
+
+
+def _spelt(argument: Ring | np.integer) -> Any:
+    return {"ring": argument.bits} if isinstance(argument, Ring) else operator.index(argument)
 
 
 class Turns:
@@ -85,8 +90,7 @@ class Supply:
             raise RuntimeError("a routine asked for other correlations than it did the first time")
 
     def _order(self, requests: list[Any]) -> None:
-        text = json.dumps(requests, separators=(",", ":"), default=lambda ring: {"ring": ring.bits})
-        self._links.send(DEALER, text.encode())
+        self._links.send(DEALER, json.dumps(requests, separators=(",", ":"), default=_spelt).encode())
 
     @contextmanager
     def routine(self, key: Hashable) -> Iterator[None]:

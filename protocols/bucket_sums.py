@@ -71,9 +71,8 @@ class LatticeSums:
         self._party, self._blocks, self._ring = party, blocks, ring
         modulus = ring_of(min(ring.bits + noise_bits, 64))
         self._shift = max(noise_bits, modulus.bits - ring.bits)
-        seed = hashlib.sha256(str(list(party.announce(fresh_seed().hex()).values())).encode()).digest()[
-            :SEED_BYTES
-        ]
+        contributions = list(party.announce(fresh_seed().hex()).values())
+        seed = hashlib.sha256(str(contributions).encode()).digest()[:SEED_BYTES]
         firsts = accumulate((-(-block.rows // lattice.DEGREE) for block in blocks), initial=0)
         self._public = [
             lattice.PublicMatrix(seed, at, block.rows) for block, at in zip(blocks, firsts, strict=False)

@@ -83,9 +83,6 @@ class Circuit:
         self._opened[wire] = public, mask
         return wire
 
-    def invert_public(self, public: Wire) -> Wire:
-        return self.xor(public, _ALL)
-
     def product(self, wires: Sequence[Wire]) -> Wire:
         """The AND of n wires, in one round. It takes up to 2^n - n - 1 bits from the dealer."""
         wires = tuple(wire for wire in wires if wire != ONE)

@@ -1,4 +1,4 @@
-"""Signs, comparisons and equality. Results are shared bits of the operands' shape.
+"""Signs, comparisons and equality. Results are shared bits of the operands' shape, or (1,) for scalars.
 
 `bits` is the signed width of the value that is tested, and defaults to its ring's. A narrower one is cheaper.
 """
@@ -34,7 +34,8 @@ def _every(count: int) -> Program:
 def is_negative(party: Party, x: Shared, bits: int | None = None) -> Bits:
     """[x < 0], for -2^(bits-1) <= x < 2^(bits-1).
 
-    Opens x - r, with r uniform over all that is sent, and masked wires. ceil(log4(bits - 1)) rounds.
+    Opens x - r, with r uniform over all that is sent, and masked wires. ceil(log4(bits - 1)) rounds,
+    and at least one.
     """
     bits = bits or x.ring.bits
     return evaluate(party, _sign(bits), *mask(party, compared=x.narrow(bits)))[0]
@@ -57,4 +58,6 @@ def equal(party: Party, x: Any, y: Any, bits: int | None = None) -> Bits:
 
 def every(party: Party, x: Bits) -> Bits:
     """The AND along the first axis. Opens masked wires. One round for up to 8 bits, two for 64."""
+    if len(x.shape) == 1:
+        x = x.reshape(len(x), 1)
     return x[0] if len(x) == 1 else evaluate(party, _every(len(x)), x)[0]

@@ -23,7 +23,7 @@ def _decomposition(bits: int) -> Program:
 def to_bits(party: Party, x: Shared, bits: int | None = None) -> Bits:
     """The lowest `bits` bits of x in two's complement, for any x.
 
-    Opens x - r, which is uniform, and masked wires. ceil(log4(bits - 1)) rounds.
+    Opens x - r, which is uniform, and masked wires. ceil(log4(bits - 1)) rounds, and at least one.
     """
     bits = bits or x.ring.bits
     return evaluate(party, _decomposition(bits), *mask(party, compared=x.narrow(bits)))

@@ -56,7 +56,7 @@ def divide(party: Party, x: Shared, y: Shared, bits: int | None = None) -> Share
     """
     widest = x.ring.bits - FRACTION_BITS - 2
     bits = bits or widest
-    if bits > widest:
+    if not 0 < bits <= widest:
         raise ValueError(f"a quotient of numbers of {bits} bits does not fit in {x.ring}")
     shape = np.broadcast_shapes(x.shape, y.shape)
     both = stack([z.rearranged(lambda data: np.broadcast_to(data, shape).reshape(-1)) for z in (x, y)])
@@ -70,5 +70,6 @@ def divide(party: Party, x: Shared, y: Shared, bits: int | None = None) -> Share
 
 
 def reciprocal(party: Party, y: Shared, bits: int | None = None) -> Shared:
-    """The fixed-point 1 / y, rounded down. Its range and cost are those of `divide`, with bits > 20."""
-    return divide(party, party.public(ONE, y.ring), y, bits and max(bits, FRACTION_BITS + 1))
+    """The fixed-point 1 / y, rounded down. Its range and cost are those of `divide`, with at least 21 bits."""
+    bits = max(bits or y.ring.bits - FRACTION_BITS - 2, FRACTION_BITS + 1)  # the dividend has to fit too
+    return divide(party, party.public(ONE, y.ring), y, bits)

@@ -62,7 +62,7 @@ def softplus(party: Party, x: Shared, ring: Ring | None = None, bits: int | None
 
 
 def log(party: Party, x: Shared, limit: int, ring: Ring | None = None, bits: int | None = None) -> Shared:
-    """The natural logarithm, within 3e-5 for 1 <= x <= limit. The cost grows with the limit: a byte for each."""
+    """The natural logarithm, within 3e-5 for 1 <= x <= limit. Each unit of the limit costs a byte or two."""
     return piecewise(party, x, log_table(limit), ring, bits)
 
 

@@ -72,7 +72,7 @@ def _interval(bits: int, step_bits: int, index_bits: int) -> Program:
 def piecewise(party: Party, x: Shared, table: Table, ring: Ring | None = None, bits: int | None = None) -> Shared:
     """The table's function of x, rounded to nearest, in `ring` (by default that of x). For |x| < 2^(bits-2).
 
-    Opens only masked values. 14 rounds for 32 bits, 15 for 64, and 17 for 128.
+    Opens only masked values. About 15 rounds; the bytes grow with `bits` and with the table.
     """
     ring, bits, t = ring or x.ring, bits or x.ring.bits, table.step_bits
     if bits < max(t + table.index_bits + 1, abs(table.start).bit_length() + 2) or ring.bits <= table.value_bits:

@@ -8,6 +8,7 @@ import numpy as np
 from mpc import correlations
 from mpc.correlations import bilinear
 from mpc.party import Party
+from mpc.rings import BITS
 from mpc.shares import AnyShare, Share
 
 
@@ -45,6 +46,8 @@ def product(party: Party, x: Masked, y: Masked[AnyShare], form: str = "elementwi
     ring = y.share.ring
     if x.share.ring is not ring:
         raise TypeError(f"shares in {x.share.ring} and {ring} do not mix: narrow or extend one")
+    if ring is BITS and form == "elementwise" and x.share.shape[-1] != y.share.shape[-1]:
+        raise ValueError(f"bits of shapes {x.share.shape} and {y.share.shape} differ in their last axis")
     # With x = d + a and y = e + b:  f(x, y) = f(d, y) + f(a, e) + f(a, b)
     known = ring.add(bilinear(form, ring, x.public, y.share.data), bilinear(form, ring, x.mask, y.public))
     dealt = party.supply(correlations.product, form, x.held(party), y.held(party), ring, known.shape)
@@ -52,7 +55,7 @@ def product(party: Party, x: Masked, y: Masked[AnyShare], form: str = "elementwi
 
 
 def multiply(party: Party, x: AnyShare, y: AnyShare) -> AnyShare:
-    """Shares of x * y, elementwise with broadcasting, modulo the ring. On bits it is AND.
+    """Shares of x * y, elementwise with broadcasting, modulo the ring. On bits it is AND, and the last axes agree.
 
     Opens x - a and y - b, both uniform. One round. The product of two fixed-point numbers has twice the
     fraction bits: see `multiply_fixed`.
@@ -69,7 +72,7 @@ def matmul(party: Party, x: AnyShare, y: AnyShare) -> AnyShare:
 
     Opens x - a and y - b, both uniform. One round.
     """
-    stacked = len(x.shape) == len(y.shape) == 3 and x.ring.bits == 1 and len(x) == len(y)
+    stacked = len(x.shape) == len(y.shape) == 3 and x.ring is BITS and len(x) == len(y)
     if not (stacked or len(x.shape) == len(y.shape) == 2) or x.shape[-1] != y.shape[-2]:
         raise ValueError(f"cannot multiply matrices of shapes {x.shape} and {y.shape}")
     left, right = mask(party, x=x, y=y)

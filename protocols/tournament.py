@@ -31,6 +31,8 @@ def _tournament(party: Party, keys: Shared, bits: int | None) -> tuple[Bits, Sha
     The keys are (fields, count, batch): one field for numbers, two for numerators and denominators.
     """
     fields, count, batch = keys.shape
+    if count == 0:
+        raise ValueError("an empty axis has no maximum")
     if count == 1:
         return ~party.input_bits(np.zeros((1, batch), bool)), keys[:, 0]
     stages, positions = [], np.arange(count)

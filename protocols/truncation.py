@@ -53,7 +53,7 @@ def truncate(party: Party, x: Shared, shift: int, ring: Ring | None = None) -> S
 
 def rescale(party: Party, x: Shared, shift: int = FRACTION_BITS, ring: Ring | None = None) -> Shared:
     """x / 2^shift rounded to nearest, halves upwards. It is `truncate` of x + 2^(shift-1)."""
-    return truncate(party, x + (1 << shift - 1), shift, ring)
+    return truncate(party, x + (1 << shift >> 1), shift, ring)
 
 
 def extend(party: Party, x: Shared, ring: Ring) -> Shared:
@@ -67,6 +67,6 @@ def extend(party: Party, x: Shared, ring: Ring) -> Shared:
 def multiply_fixed(party: Party, x: Shared, y: Shared) -> Shared:
     """The fixed-point product, rounded to nearest. In k bits it must stay below 2^(k-42) as a real number.
 
-    Costs one `multiply` and one `rescale`: 5 rounds.
+    Costs one `multiply` and one `rescale`.
     """
     return rescale(party, multiply(party, x, y))
