@@ -24,7 +24,10 @@ _MESSAGE_BYTES = 1 << 28
 
 
 def reveal(party: Party, model: Model, to: str) -> dict[str, Any] | None:
-    """The model at `to`, and None elsewhere. Every party must call it. `xgboost_json.encode` makes the file."""
+    """The model at `to`, and None elsewhere. Every party must call it.
+
+    Write it as UTF-8 with `ensure_ascii=False`, because XGBoost does not read JSON's escapes for other letters.
+    """
     model.check_seat(party)
     if to not in party.names:
         raise InputError(f"the model cannot go to {to!r}, who is not a party")

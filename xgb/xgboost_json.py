@@ -1,4 +1,10 @@
-"""Writing open trees in XGBoost's JSON model format, as of version 3.1."""
+"""Writing open trees in XGBoost's JSON model format, as of version 3.1.
+
+The model's attributes hold JSON: `columns` gives each feature's party and original name, `classes` the classes'
+names, and `needs_base_margin` whether rows need one. `categories` gives each categorical feature's names in the
+order of their codes. Any other name must be made blank, by pandas' `set_categories` for example: XGBoost 3.2
+refuses an unknown name, or takes it for the next in the alphabet.
+"""
 
 import json
 import re
@@ -21,11 +27,6 @@ _LARGEST = float(np.finfo(np.float32).max)
 _NO_PARENT = 2**31 - 1
 _INT64 = 15  # XGBoost's code for the type of whole-number categories
 _MINUS_INFINITY = -1e39  # once it is float32; JSON has no word for it
-
-
-def encode(document: dict[str, Any]) -> bytes:
-    """The file's content. XGBoost does not read \\u escapes, so letters beyond ASCII stand as themselves."""
-    return json.dumps(document, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode()
 
 
 def document(
@@ -100,24 +101,29 @@ def _allowed(name: str) -> str:
 
 def _typed(categories: Sequence[str]) -> list[Any]:
     """Whole numbers if all the names are such, since that is how a data frame holds codes."""
+    if not categories:
+        return [""]  # XGBoost cannot take a column that has no categories
     if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in categories):
         return list(map(int, categories))
     return list(categories)
 
 
 def _encoder(categories: Sequence[list[Any] | None]) -> dict[str, list[Any]]:
-    """The categories' names, by which XGBoost matches a data frame's codes to the model's."""
-    if not any(categories):
+    """The categories' names, by which XGBoost matches a data frame's codes to the model's.
+
+    XGBoost 3.2 cuts up pandas' names by letters where it means bytes, and then mismatches them in silence. So a
+    model with a name beyond ASCII stores none, and XGBoost takes a frame's codes as they are.
+    """
+    if not any(categories) or not all(str(name).isascii() for kept in categories for name in kept or ()):
         return {"enc": [], "feature_segments": [], "sorted_idx": []}
     columns: list[dict[str, Any]] = []
     order: list[int] = []
     for keys in (kept or [] for kept in categories):
         if keys and isinstance(keys[0], int):
             columns.append({"type": _INT64, "values": keys})
-        else:  # XGBoost stores and sorts text as signed bytes
-            keys = [np.frombuffer(name.encode(errors="replace"), np.int8).tolist() for name in keys]
+        else:
             offsets = [0, *accumulate(map(len, keys))] if keys else []
-            columns.append({"offsets": offsets, "values": [byte for key in keys for byte in key]})
+            columns.append({"offsets": offsets, "values": list("".join(keys).encode())})
         order += sorted(range(len(keys)), key=keys.__getitem__)
     segments = [0, *accumulate(len(kept or ()) for kept in categories)]
     return {"enc": columns, "feature_segments": segments, "sorted_idx": order}

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 import xgboost
 
-from mpc.links import Links
 from mpc.party import Party
 from mpc.simulation import simulate_in_threads
 from tests.jobs import deal, models_of, sample, train
@@ -10,11 +9,11 @@ from xgb.importance import importance
 from xgb.parameters import LOGISTIC, POISSON, SOFTMAX, SQUARED_ERROR
 
 KINDS = "weight", "gain", "cover", "total_gain", "total_cover"
-MODES = ["ss"]
+MODES = ["ss", "plain"]  # sgb leaves the same rounds as plain
 
 
-def importances(models, links=Links):
-    return simulate_in_threads(importance, models, links=links, dealer=models["bob"].shape.parameters.mode == "ss")
+def importances(models):
+    return simulate_in_threads(importance, models, dealer=models["bob"].shape.parameters.mode == "ss")
 
 
 def check(models, booster):

@@ -14,9 +14,8 @@ from xgb.importance import importance
 from xgb.parameters import LOGISTIC, OBJECTIVES, POISSON, SOFTMAX, SQUARED_ERROR
 from xgb.reveal import reveal
 from xgb.values import Categories
-from xgb.xgboost_json import encode
 
-MODES = ["ss"]
+MODES = ["ss", "plain"]  # sgb leaves the same rounds as plain
 
 
 def revealed(models, to="bob", links=Links):
@@ -26,11 +25,11 @@ def revealed(models, to="bob", links=Links):
     )
     document = results.pop(to)
     assert set(results.values()) == {None}
-    return document
+    return json.dumps(document, ensure_ascii=False, allow_nan=False).encode()
 
 
 def loaded(models, to="bob"):
-    return xgboost.Booster(model_file=bytearray(encode(revealed(models, to))))
+    return xgboost.Booster(model_file=bytearray(revealed(models, to)))
 
 
 def matrix(x, **options):
@@ -80,6 +79,9 @@ def test_the_trees_are_those_that_xgboost_grows(mode):
         ("ss", LOGISTIC, {"counts": [0, 4]}, {"base_score": 0.2, "max_depth": 1}),
         ("ss", POISSON, {"base_margin": np.linspace(-1, 1, 300)}, {}),
         ("ss", SQUARED_ERROR, {}, {"gamma": 1e9}),
+        ("plain", SQUARED_ERROR, {}, {"gamma": 1e9}),
+        ("plain", SOFTMAX, {"counts": 4, "holder": "carol"}, {"num_parallel_tree": 2, "subsample": 0.6}),
+        ("plain", LOGISTIC, {"counts": [4, 0]}, {"grow_policy": "lossguide", "max_depth": 0, "max_leaves": 9}),
     ],
 )
 def test_forests_intercepts_and_stumps(mode, objective, layout, options):
@@ -128,15 +130,14 @@ def test_categories_match_by_name(mode):
     check(new, new.assign(**{name: new[name].cat.set_categories(kept[name]) for name in kept}))
 
 
-def test_names_and_categories_beyond_ascii():
-    jobs = pd.Categorical(["élève", "教师", "b"] * 20)
-    parts = deal(columns_of(pd.DataFrame({"métier": jobs, "x": 0.0})), np.arange(60) % 3, SQUARED_ERROR)
+def test_names_beyond_ascii_and_a_column_without_categories():
+    frame = pd.DataFrame({"métier": ["élève", "教师", "b"] * 20, "blank": None}).astype("category")
+    parts = deal(columns_of(frame), np.arange(60) % 3, SQUARED_ERROR)
     models = models_of(train(parts, objective=SQUARED_ERROR, n_estimators=1))
     booster = loaded(models)
-    assert booster.feature_names == ["métier", "x"]
-    codes = jobs.set_categories(json.loads(booster.attr("categories"))["métier"]).codes
-    theirs = booster.inplace_predict(np.column_stack([codes, np.zeros(60)]))
-    np.testing.assert_allclose(theirs, predict(models, parts).predictions, rtol=1e-5)
+    for name, kept in json.loads(booster.attr("categories")).items():
+        frame[name] = frame[name].cat.set_categories(kept)
+    np.testing.assert_allclose(booster.inplace_predict(frame), predict(models, parts).predictions, rtol=1e-5)
 
 
 def test_names_are_told_apart():
@@ -162,7 +163,7 @@ def test_no_threshold_is_sent_in_the_clear(stump):
             sent.append(bytes(payload))
             super().send(peer, payload)
 
-    assert encode(revealed(stump, links=Recorded)).count(b".4375") == 1
+    assert revealed(stump, links=Recorded).count(b".4375") == 1
     for threshold in stump["alice"].questions.features[0].thresholds:
         assert not any(np.float32(threshold).tobytes() in each or b".4375" in each for each in sent)
 
