@@ -67,7 +67,7 @@ def selectors(buckets, width=64):
 
 
 def fixed_matrix(kind, party, block, x):
-    """Set up one of the products with a fixed matrix, and return a function that takes it for x (vectors, rows)."""
+    """Set up a fixed matrix, and return a function that multiplies it with x (vectors, rows)."""
     widths = (block.width,) * len(party.names)
     if kind == "FixedBits":
         matrix = FixedBits(party, widths, block.planes, block.rows)

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import protocols as p
-from mpc import ONE, Z64, ring
+from mpc import ONE, Z64, Party, ring
 from protocols.functions import exp_table, log_table, sigmoid_table, softplus_table
 from tests.sharing import compute, integers
 
@@ -22,7 +22,7 @@ def formula(table, x):
     return c0 + ((c2 * z + (c1 << t)) * z + (1 << 2 * t - 1) >> 2 * t)
 
 
-def sweep(table, low, high, stride=1, dtype=np.int64):
+def sweep(table, low, high, stride, dtype=np.int64):
     """The reals x in [low, high], and the table's values there, a stretch at a time."""
     for start in range(low * ONE, high * ONE + 1, stride << 15):
         x = np.arange(start, min(start + (stride << 15), high * ONE + 1), stride)
@@ -30,9 +30,12 @@ def sweep(table, low, high, stride=1, dtype=np.int64):
 
 
 def test_sigmoid_at_every_input():
-    for x, y in sweep(sigmoid_table(), -17, 17):  # it is constant beyond
-        assert np.abs(y - 1 / (1 + np.exp(-x))).max() <= 3e-6
-        assert 1 / ONE <= y.min() <= y.max() <= 1 - 1 / ONE
+    party = Party.alone()
+    for start in range(-17 * ONE, 17 * ONE, 1 << 15):  # it is constant beyond
+        x = start + np.arange(1 << 15)
+        y = party.reveal(p.sigmoid(party, party.public(x), bits=28))
+        assert np.abs(y / ONE - 1 / (1 + np.exp(-x / ONE))).max() <= 3e-6
+        assert 1 <= y.min() <= y.max() <= ONE - 1
     assert compute(2, Z64, p.sigmoid, np.array(0)) == ONE // 2
 
 
