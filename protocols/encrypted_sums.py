@@ -4,7 +4,7 @@ The key holder has two int64 vectors. Each other party, an owner, has questions 
 
     KeyHolder                            Owner
     send_rows(g, h, bounds)       →      receive_rows(rows, bounds)     sums over all of these rows
-                                         sum_sets(sets), subtract(...)  no messages
+                                         sum_sets(...), subtract(...)   no messages
     receive_sums(owner, sets)     ←      send_sums(sums)                shuffled, packed, re-randomised
 
 Valid for `bounds` = (a, b), both at most 62, if every subset's sums have |Σg| < 2^a and |Σh| < 2^b.
@@ -50,7 +50,7 @@ class KeyHolder:
             self._links.send(owner, b"".join(x.to_bytes(bits // 4, "little") for x in (public.n, public.h)))
 
     def send_rows(self, g: np.ndarray, h: np.ndarray, bounds: Bounds, to: Sequence[str] | None = None) -> None:
-        """Encrypt these rows for every owner, or those in `to`. They replace the rows sent before."""
+        """Encrypt these rows for every owner, or those in `to`."""
         values = np.stack([g, h])
         if any(_largest_sum(vector) >> bound for vector, bound in zip(values, bounds, strict=True)):
             raise OutOfRange("the values to encrypt can sum past their bound")

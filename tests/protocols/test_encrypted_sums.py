@@ -145,3 +145,26 @@ def test_a_short_key_is_refused():
 
     with pytest.raises(PeerError, match="holder sent no valid key"):
         simulate_in_threads(play, {"holder": None, **small_job()[0]}, dealer=False)
+
+
+def test_layers_opposite_questions_and_barred_ones():
+    rng, rows, part = np.random.default_rng(0), np.arange(40), np.arange(0, 40, 3)
+    questions, values = random_questions(rng, 40, [5, 7], 20), rng.integers(-(2**20), 2**20, (2, 40))
+    opposite, allowed = rng.random(20) < 0.5, rng.random((2, 20)) < 0.7
+
+    def play(party, mine):
+        if mine is None:
+            holder = KeyHolder(party, {"bob": 64}, "ou", 2048, 80)
+            for layer in values:
+                holder.send_rows(layer, layer, BOUNDS)
+            return holder.receive_sums("bob", 2)[0]
+        owner = Owner(party, "holder", "ou", 2048, mine, 2, opposite)
+        for layer in 0, 1:
+            owner.receive_rows(rows, BOUNDS, layer)
+        return owner.send_sums(owner.sum_sets([part, part], [0, 1]), allowed)
+
+    sums, order = simulate_in_threads(play, {"holder": None, "bob": questions}, dealer=False).values()
+    expected = np.concatenate([plain_sums(questions, layer, [part]) for layer in values])
+    yes = expected[:, :20]
+    expected[:, :20] = np.where(opposite, values[:, part].sum(1, keepdims=True) - yes, yes) * allowed
+    assert np.array_equal(sums, np.take_along_axis(expected, order, 1))

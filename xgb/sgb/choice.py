@@ -7,6 +7,7 @@ import numpy as np
 
 from mpc.party import Party
 from mpc.shares import Shared
+from protocols.compare import equal
 from protocols.products import multiply
 from protocols.tournament import argmax_fraction
 from xgb.objectives import Objective
@@ -62,7 +63,7 @@ class ClearRule:
         found = rule.scores(self._shared(sums.transpose(1, 2, 0)), self._interval(intervals), None, signs)
         _, best = argmax_fraction(alone, found.candidates, rule.score_bits)
         crossed = multiply(alone, found.candidates, best[::-1, None])
-        tied = ~rule.ring.pack((crossed[0] - crossed[1]).data).reshape(-1, len(totals), rule.ring.size).any(2)
+        tied = alone.reveal(equal(alone, crossed[0], crossed[1], rule.score_bits))
 
         starts = np.cumsum([0, *(offer.sums.shape[2] for offer in offers)])
         holders = starts.searchsorted(tied.argmax(0), "right") - 1  # the null question comes after them all

@@ -78,8 +78,8 @@ class LabelHolder:
             return hand_out(party, trees | {"cover": np.array([entry.total[1] for entry in entries])})
 
     def add(self, rounds: Sequence[Round]) -> None:
-        if rounds:
-            self._margins.values += Scorer(self._party, self._shape, self._selectors).totals(rounds)
+        if rounds and (sums := Scorer(self._party, self._shape, self._selectors).totals(rounds)) is not None:
+            self._margins.values += sums
 
     def margins(self) -> Shared:
         return self._margins.shared()
