@@ -25,6 +25,7 @@ class Grower:
 
     def __init__(self, party: Party, shape: JobShape, holdings: Holdings) -> None:
         self._party, self._shape, self._questions = party, shape, holdings.questions
+        self._routine = object()  # a later job on the same links needs other correlations
         objective = objective_of(shape)
         self._rule = SplitRule(party, objective, holdings.targets)
         self._signs = self._share_signs(holdings.signs) if shape.parameters.monotone else None
@@ -38,7 +39,7 @@ class Grower:
     def grow(self, number: int) -> Round:
         party, rule, trees = self._party, self._rule, self._shape.batch
         splits, scores = [], []
-        with party.supply.routine("boosting round"), party.links.phase("splits"):
+        with party.supply.routine(self._routine), party.links.phase("splits"):
             allowed, interval = self._allowed(number), rule.root_interval(trees)
             sums = reduce(Shared.__add__, [shard.begin(number) for shard in self._shards])
             for level in range(1, self._shape.parameters.max_depth + 1):

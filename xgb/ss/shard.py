@@ -32,7 +32,7 @@ class _Block:
 
     def begin(self, number: int) -> Shared:
         party, shape = self._party, self._objective.shape
-        with party.links.phase("gradients"), party.supply.routine(("gradients", len(self._rows))):
+        with party.links.phase("gradients"), party.supply.routine((shape, len(self._rows))):
             gradients = self._objective.gradients(party, self.margins, self._targets)
         if (copies := shape.parameters.num_parallel_tree) > 1:
             gradients = gradients.rearranged(lambda data: np.repeat(data, copies, 1))
