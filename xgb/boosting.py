@@ -60,7 +60,8 @@ def boost(
     elif resume:
         raise InputError("there is no unfinished model to resume")
     with party.links.phase("binning"):
-        questions = start.questions if start else Questions.fit(data.columns, parameters.max_bin)
+        constrained = [name for name, sign in (constraints or {}).items() if sign]
+        questions = start.questions if start else Questions.fit(data.columns, parameters.max_bin, constrained)
         signs = _signs(parameters, questions, constraints or {})
     with party.links.phase("setup"):
         model, weighted_validation = _begin(

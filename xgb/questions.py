@@ -5,7 +5,7 @@ Numbers are rounded to float32 first, as XGBoost rounds them, so an exported mod
 """
 
 import heapq
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -46,8 +46,7 @@ class Feature:
         below = [(1, stop, 1) for stop in range(2, end)]
         if not self.blanks:
             return below
-        # "Is missing" mirrors "is present", so it wins only where a monotone constraint rules that one out.
-        return [*below, (1, end, 1), *((0, stop, 1) for stop in range(end - 1, 0, -1))]
+        return [*below, (1, end, 1), *((0, stop, 1) for stop in range(end - 1, 1, -1))]
 
 
 class Questions:
@@ -67,9 +66,12 @@ class Questions:
         self.width = max(64, -(-len(rows) // 64) * 64) if features else 0
 
     @classmethod
-    def fit(cls, columns: Mapping[str, Column], max_bin: int) -> "Questions":
-        """Choose each column's buckets. The result does not depend on the order of the rows."""
-        return cls([_fit(name, columns[name], max_bin) for name in columns])
+    def fit(cls, columns: Mapping[str, Column], max_bin: int, constrained: Collection[str] = ()) -> "Questions":
+        """Choose each column's buckets. The result does not depend on the order of the rows.
+
+        `constrained` names the columns that have a monotone constraint.
+        """
+        return cls([_fit(name, columns[name], max_bin, name in constrained) for name in columns])
 
     def buckets(self, columns: Mapping[str, Column], rows: int) -> np.ndarray:
         """Each row's bucket in each feature: uint16 (features, rows). Columns are matched by name."""
@@ -109,7 +111,7 @@ def _stored_feature(entry: Any) -> Feature:
     match entry:
         case {"name": str(name), "thresholds": list(cuts), "categories": None, "blanks": bool(blanks)}:
             exact = all(type(t) is float and abs(t) <= _LARGEST and float(np.float32(t)) == t for t in cuts)
-            if exact and len(cuts) < limits.MAX_BINS and cuts == sorted(set(cuts)):
+            if exact and len(cuts) <= limits.MAX_BINS and cuts == sorted(set(cuts)):
                 return Feature(name, tuple(cuts), None, blanks)
         case {"name": str(name), "thresholds": [], "categories": list(kept), "blanks": bool(blanks)}:
             if all(type(each) is str for each in kept) and len(set(kept)) == len(kept) <= limits.MAX_BINS:
@@ -117,7 +119,7 @@ def _stored_feature(entry: Any) -> Feature:
     raise InputError("the model's questions are damaged")
 
 
-def _fit(name: str, column: Column, max_bin: int) -> Feature:
+def _fit(name: str, column: Column, max_bin: int, constrained: bool) -> Feature:
     if isinstance(column, Categories):
         counts = np.bincount(column.codes + np.intp(1), minlength=len(column.names) + 1)[1:].tolist()
         ranked = ((-count, each) for count, each in zip(counts, column.names, strict=True) if count)
@@ -131,7 +133,10 @@ def _fit(name: str, column: Column, max_bin: int) -> Feature:
     present[: present.searchsorted(np.float32(-_LARGEST))] = -_LARGEST
     present[present.searchsorted(np.float32(_LARGEST)) :] = _LARGEST
     thresholds = present[_cuts(present, max_bin)] + np.float32(0)  # -0.0 becomes 0.0
-    return Feature(name, tuple(thresholds.tolist()), blanks=0 < len(present) < len(values))
+    blanks = 0 < len(present) < len(values)
+    # A constraint lets blanks alone score on one side of the rest by "is present". As in XGBoost, a threshold
+    # below every number gives them the other side.
+    return Feature(name, (-_LARGEST,) * (blanks and constrained) + tuple(thresholds.tolist()), blanks=blanks)
 
 
 def _cuts(ordered: np.ndarray, max_bin: int) -> np.ndarray:

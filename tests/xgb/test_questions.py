@@ -25,8 +25,8 @@ def ranges(column):
 
 def test_order_of_questions():
     assert ranges(np.array([3.0, 1, 2])) == [(1, 2, 1), (1, 3, 1)]
-    assert ranges(np.array([3, 1, NAN, 2])) == [(1, 2, 1), (1, 3, 1), (1, 4, 1), (0, 3, 1), (0, 2, 1), (0, 1, 1)]
-    assert ranges(np.array([1, NAN])) == [(1, 2, 1), (0, 1, 1)]
+    assert ranges(np.array([3, 1, NAN, 2])) == [(1, 2, 1), (1, 3, 1), (1, 4, 1), (0, 3, 1), (0, 2, 1)]
+    assert ranges(np.array([1, NAN])) == [(1, 2, 1)]
     assert ranges(Categories(np.array([0, 1]), ("b", "a", "unused"))) == [(1, 2, 0)]
     assert ranges(Categories(np.array([0, -1]), ("a",))) == [(1, 2, 0)]
     assert ranges(Categories(np.array([0, 1, -1]), ("a", "b"))) == [(1, 2, 0), (2, 3, 0), (0, 1, 0)]
@@ -57,8 +57,7 @@ def test_any_column_is_binned_as_float32_comparisons_would(values, max_bin):
     expected = np.where(np.isnan(x), 0, 1 + (single(x)[:, None] >= thresholds).sum(1))
     assert questions.buckets({"x": x}, len(x))[0].tolist() == expected.tolist()
     partitions = {(row ^ row[0]).tobytes() for row in answers(questions, {"x": x}, len(x))}
-    mirrored = questions.features[0].blanks  # "is missing" and "is present" cut the rows alike
-    assert len(partitions - {bytes(len(x))}) == len(questions.feature) - mirrored
+    assert len(partitions - {bytes(len(x))}) == len(questions.feature)
 
 
 @pytest.mark.parametrize("max_bin", [2, 32, 1024])
