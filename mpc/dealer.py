@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 
 from mpc.correlations import KINDS
-from mpc.errors import PeerError
-from mpc.links import JSON_LIMIT, Links
+from mpc.crew import MAX_LANES, Crew
+from mpc.errors import InputError, PeerError
+from mpc.lanes import Workforce
+from mpc.links import DEALER, JSON_LIMIT, Links
 from mpc.prg import Prg, fresh_seed
 from mpc.rings import Ring, Shape, ring
 from mpc.supply import Turns
@@ -55,19 +57,30 @@ class _Dealer:
         return whole
 
 
-def serve(links: Links, names: Sequence[str]) -> None:
-    """Deal correlations to the parties `names` until they finish."""
+def _orders(links: Links, leader: str) -> Iterator[Any]:
+    def decode(item: dict[str, Any]) -> Any:
+        return ring(item["ring"]) if "ring" in item else item
+
+    while order := json.loads(links.receive(leader, JSON_LIMIT, exact=False).tobytes(), object_hook=decode):
+        yield from order
+
+
+def serve(links: Links, names: Sequence[str], crew: Crew | None = None) -> None:
+    """Deal correlations to the parties `names` until they finish. If they use workers, so does the dealer."""
     dealer = _Dealer(links, names)
     known: list[list[Any]] = []
-    try:
-        while order := json.loads(
-            links.receive(names[0], JSON_LIMIT, exact=False).tobytes(),
-            object_hook=lambda item: ring(item["ring"]),
-        ):
-            for request in order:
+    with Workforce(DEALER, names, links, lambda: crew or Crew()) as workforce:
+        try:
+            for request in _orders(links, names[0]):
+                if isinstance(request, dict):
+                    workforce.start(range(MAX_LANES + 1).index(request["lanes"]), set())
+                    continue
                 if isinstance(request, list):
                     known.append([tuple(item) if isinstance(item, list) else item for item in request])
                 dealer.deal(*known[request if isinstance(request, int) else -1])
-    except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
-        raise PeerError(names[0], "asked for a correlation that does not exist") from None
-    links.flush()
+        except InputError:
+            raise
+        except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
+            raise PeerError(names[0], "asked for a correlation that does not exist") from None
+        links.flush()
+        workforce.finish()

@@ -27,7 +27,7 @@ Group = Callable[..., list[Any]]
 class Workforce(ExitStack):
     """One process's workers, the dealer's or a party's. Closing it stops them, whatever they are doing."""
 
-    def __init__(self, me: str, names: Sequence[str], links: "Links", crew: Crew) -> None:
+    def __init__(self, me: str, names: Sequence[str], links: "Links", crew: Callable[[], Crew]) -> None:
         super().__init__()
         self.count = 0  # of lanes
         self.peak_bytes = 0  # of the largest worker, once they have finished
@@ -41,20 +41,20 @@ class Workforce(ExitStack):
         """Of this machine, or of the Ray cluster."""
         if self._cores is None:
             with self._links.phase("starting workers"):
-                self._cores = self.enter_context(ray_cluster(self._crew.ray)) if self._crew.ray else cores()
+                self._cores = self.enter_context(ray_cluster(self._crew().ray)) if self._crew().ray else cores()
         return self._cores
 
     def start(self, count: int, modules: set[str]) -> None:
         """Start workers for `count` lanes, and link them to the other processes' workers."""
-        size = min(self._crew.workers or self.cores(), count)
+        size = min(self._crew().workers or self.cores(), count)
         self.cores()
         with self._links.phase("starting workers"):
             modules = modules | {"mpc.party", "mpc.dealer"}
             self._pool = self.enter_context(
-                (ray_pool if self._crew.ray else process_pool)(self._me, size, modules)
+                (ray_pool if self._crew().ray else process_pool)(self._me, size, modules)
             )
             self.count, self._lanes = count, [range(first, count, size) for first in range(size)]
-            own = self._by_lane(self._pool("open", [(self._me, self._crew.site, lanes) for lanes in self._lanes]))
+            own = self._by_lane(self._pool("open", [(self._me, self._crew().site, lanes) for lanes in self._lanes]))
             for peer in self._links.sockets:
                 self._links.send_json(peer, own)
             offers = {name: own if name == self._me else self._offers(name) for name in self._everyone}
@@ -99,8 +99,8 @@ def _invoke(key: int, method: str, arguments: tuple, party: "Party", objects: di
 class Lanes(Workforce):
     """A party's side. With no lanes, the objects live in the party's own process and use its main links."""
 
-    def __init__(self, party: "Party", crew: Crew) -> None:
-        super().__init__(party.name, party.names, party.links, crew)
+    def __init__(self, party: "Party") -> None:
+        super().__init__(party.name, party.names, party.links, lambda: party.crew)
         self._party, self._keys = party, numbers()
 
     def agree(self, most: int, by_default: int, module: str) -> int:
@@ -110,7 +110,7 @@ class Lanes(Workforce):
         """
         if self.count:
             return self.count
-        party, crew = self._party, self._crew
+        party, crew = self._party, self._crew()
         wanted = crew.workers or max(
             min(crew.site.default_workers(self.cores(), len(self._everyone)), by_default), 1
         )

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from mpc import correlations
+from mpc.crew import Crew
+from mpc.lanes import Lanes
 from mpc.links import DEALER, Links
 from mpc.rings import BITS, Z64, Ring, Shape
 from mpc.shares import AnyShare, Bits, Share, Shared
@@ -16,7 +18,8 @@ from mpc.supply import NoMasks, Supply
 class Party:
     """One party's end of a run. `names` lists the parties in the order that all agree on.
 
-    `report` takes progress events for whoever started this party. They go to no peer.
+    `report` takes progress events for whoever started this party. They go to no peer. `crew` says what workers
+    it may start, and can be replaced until it has any. As a context manager, it calls `finish` if all went well.
     """
 
     def __init__(
@@ -29,7 +32,17 @@ class Party:
         self.name, self.names, self.links, self.report = name, tuple(names), links, report
         self.index = self.names.index(name)
         self.leads = self.index == 0
+        self.crew = Crew()
+        self.lanes = Lanes(self)
         self.others = tuple(other for other in self.names if other != name)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
+        with self.lanes:
+            if kind is None:
+                self.finish()
 
     @classmethod
     def alone(cls, name: str = "alone") -> "Party":
@@ -130,3 +143,4 @@ class Party:
         if DEALER in self.links.sockets:
             self.supply.finish()
         self.links.flush()
+        self.lanes.finish()

@@ -130,10 +130,8 @@ def _play(
         return serve(links, names)
     from mpc.party import Party
 
-    party = Party(name, names, links, report)
-    result = (pkgutil.resolve_name(function) if isinstance(function, str) else function)(party, value)
-    party.finish()
-    return result
+    with Party(name, names, links, report) as party:
+        return (pkgutil.resolve_name(function) if isinstance(function, str) else function)(party, value)
 
 
 def _collect(

@@ -124,6 +124,11 @@ class Supply:
             return ring.unpack(self._links.receive(DEALER, size), shape)
         return self.random(ring, shape)
 
+    def order_lanes(self, count: int) -> None:
+        """Have the dealer start workers for this many lanes."""
+        if self._index == 0:
+            self._order([{"lanes": count}])
+
     def finish(self) -> None:
         """Tell the dealer that nothing more is needed."""
         if self._index == 0:

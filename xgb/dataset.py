@@ -29,6 +29,10 @@ class Dataset:
         weights, base_margin = (None if each is None else each[rows] for each in (self.weights, self.base_margin))
         return Dataset(self.columns.take(rows), labels, weights, base_margin)
 
+    def features(self, rows: range) -> "Dataset":
+        """The feature columns of these rows. Those of a Parquet file are still unread."""
+        return Dataset(self.columns.take(slice(rows.start, rows.stop)))
+
     def selectors(self, questions: Questions) -> Selectors:
         """The rows' answers to these questions."""
         buckets = questions.buckets(self.columns, self.rows)

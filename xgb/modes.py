@@ -9,7 +9,6 @@ import numpy as np
 
 from mpc.party import Party
 from mpc.shares import Shared
-from protocols.selectors import Selectors
 from xgb.dataset import Dataset
 from xgb.questions import Questions
 from xgb.scaling import Targets
@@ -57,7 +56,7 @@ class Mode(Protocol):
 
     def grower(self, party: Party, shape: JobShape, holdings: Holdings) -> Grower: ...
 
-    def scorer(self, party: Party, shape: JobShape, selectors: Selectors, rounds: int) -> Scorer:
+    def scorer(self, party: Party, shape: JobShape, data: Dataset, questions: Questions, rounds: int) -> Scorer:
         """For one set of rows, which will meet up to `rounds` rounds at a time."""
 
 

@@ -101,8 +101,7 @@ class Monitor:
         if disclosures.metrics:
             self._prepare("train", training, model.shape.weighted)
         if validation is not None and self._validating:
-            selectors = validation.selectors(model.questions)
-            self._scorer = mode_of(model.shape).scorer(party, model.shape, selectors, max(len(model.rounds), 1))
+            self._scorer = mode_of(model.shape).scorer(party, model.shape, validation, model.questions, max(len(model.rounds), 1))
             self._prepare("validation", validation, weighted_validation)
             self._add(model.rounds[: model.shape.inherited])
         if self._stopping and self._arithmetic is not None:

@@ -60,7 +60,7 @@ def score(
     terms = {"the number of rows": data.rows, "the scores' recipient": to, "the rounds to score with": rounds}
     with party.links.phase("scoring"):
         agree(party, model.terms | terms)
-        scorer = mode_of(shape).scorer(party, shape, data.selectors(model.questions), rounds)
+        scorer = mode_of(shape).scorer(party, shape, data, model.questions, rounds)
         sums = scorer.leaf_sums(model.rounds[:rounds])
         arithmetic = mode_of(shape).arithmetic(party, shape)
         if to != shape.label_holder and arithmetic is party and sums is not None:

@@ -14,7 +14,7 @@ from xgb.objectives import objective_of
 from xgb.sampling import allowed_questions
 from xgb.shape import JobShape
 from xgb.splits import SplitRule
-from xgb.ss.layout import Layout
+from xgb.ss.layout import Layout, agree_on_lanes
 from xgb.ss.shard import Shard
 
 _CANDIDATES = 1 << 16  # scored at once, unless a single node has more
@@ -29,19 +29,21 @@ class Grower:
         objective = objective_of(shape)
         self._rule = SplitRule(party, objective, holdings.targets)
         self._signs = self._share_signs(holdings.signs) if shape.parameters.monotone else None
-        layout, targets = Layout.of(objective), holdings.targets
-        selectors = holdings.data.selectors(holdings.questions)
-        self._shards = [
-            Shard(party, objective, layout, rows, selectors.take(rows), targets and targets.take(rows))
-            for rows in layout.shards
-        ]
+        layout, data, targets = Layout.of(objective, agree_on_lanes(party, shape.rows)), holdings.data, holdings.targets
+        self._shards = party.lanes.spread(
+            Shard,
+            (
+                (objective, layout, rows, data.features(rows), holdings.questions, targets and targets.take(rows))
+                for rows in layout.shards
+            ),
+        )
 
     def grow(self, number: int) -> Round:
         party, rule, trees = self._party, self._rule, self._shape.batch
         splits, scores = [], []
         with party.supply.routine(self._routine), party.links.phase("splits"):
             allowed, interval = self._allowed(number), rule.root_interval(trees)
-            sums = reduce(Shared.__add__, [shard.begin(number) for shard in self._shards])
+            sums = reduce(Shared.__add__, self._shards("begin", number))
             for level in range(1, self._shape.parameters.max_depth + 1):
                 picks, score = self._best(sums, interval, allowed)
                 splits.append(picks.reshape(-1, trees, self._shape.width))
@@ -50,13 +52,12 @@ class Grower:
                 children, signs = self._children(picks, sums) if last or self._signs is not None else (sums, None)
                 interval = rule.child_intervals(children, interval, signs)
                 if not last:
-                    yes = reduce(Shared.__add__, [shard.split(splits[-1]) for shard in self._shards])
+                    yes = reduce(Shared.__add__, self._shards("split", splits[-1]))
                     sums = concatenate([yes, sums - yes], 2)
             with party.links.phase("leaves"):
                 spelt = rule.leaves(children, interval)
             leaves = spelt.rearranged(lambda bits: bits.reshape(len(bits), -1, trees).transpose(2, 0, 1))
-            for shard in self._shards:
-                shard.finish(splits[-1], leaves)
+            self._shards("finish", splits[-1], leaves)
         return {
             "splits": concatenate(splits),
             "leaves": leaves,
@@ -66,11 +67,10 @@ class Grower:
         }
 
     def add(self, rounds: Sequence[Round]) -> None:
-        for shard in self._shards:
-            shard.add(rounds)
+        self._shards("add", rounds)
 
     def margins(self) -> Shared:
-        return concatenate([shard.margins() for shard in self._shards], 1)
+        return concatenate(self._shards("margins"), 1)
 
     def _best(self, sums: Shared, interval: Shared | None, allowed: Bits | None) -> tuple[Bits, Shared]:
         """Each node's question as one-hot bits (nodes, width), and the scores of it and of the node."""

@@ -5,20 +5,30 @@ A shard is the unit of work whose histograms are summed with the others'. It goe
 
 from dataclasses import dataclass
 
+from mpc.party import Party
 from protocols.lattice import DEGREE, MAX_ROWS, noise_bits
 from xgb.objectives import Objective
 
 _SHARD_ROWS = 1 << 20
 _BLOCK_ELEMENTS = 1 << 22  # in the vectors of a block's deepest level
+_ROWS_FOR_A_WORKER = 1 << 17  # with fewer, starting it takes longer than it saves
 _DENSE_ROWS = 2 * DEGREE  # up to here the lattice saves no dense work
 _DENSE_CELLS = 1 << 23
 
 
-def cut(rows: range, most: int) -> list[range]:
-    """As few stretches as there can be of at most `most` rows, a multiple of DEGREE, and nearly equal."""
+def cut(rows: range, most: int, lanes: int = 0) -> list[range]:
+    """As few stretches as there can be of at most `most` rows, a multiple of DEGREE, and nearly equal.
+
+    If there are lanes, each gets the same number, as far as the rows go.
+    """
     count = -(-len(rows) // most)
+    count += -count % max(lanes, 1)
     step = -(-len(rows) // (count * DEGREE)) * DEGREE
     return [rows[start : start + step] for start in range(0, len(rows), step)]
+
+
+def agree_on_lanes(party: Party, rows: int) -> int:
+    return party.lanes.agree(-(-rows // DEGREE), rows // _ROWS_FOR_A_WORKER, "xgb.ss")
 
 
 def block_rows(elements_per_row: int, budget: int = _BLOCK_ELEMENTS) -> int:
@@ -34,17 +44,17 @@ class Layout:
     noise_bits: int | None
 
     @classmethod
-    def of(cls, objective: Objective) -> "Layout":
+    def of(cls, objective: Objective, lanes: int) -> "Layout":
         shape = objective.shape
         vectors = shape.batch << shape.parameters.max_depth
         rows, block = range(shape.rows), block_rows(vectors // 2)
         if shape.rows > _DENSE_ROWS and shape.rows * shape.width > _DENSE_CELLS:
             most = _SHARD_ROWS
             while most >= _DENSE_ROWS:  # the largest shards whose sums leave room for the noise
-                shards = cut(rows, most)
+                shards = cut(rows, most, lanes)
                 sums = len(shards) * shape.width * vectors * shape.parameters.n_estimators
                 noise = noise_bits(len(shards[0]), len(shape.parties) - 1, sums)
                 if max(objective.bounds(len(shards[0]))) + 1 << noise <= 1 << 62:
                     return cls(shards, block, noise)
                 most //= 2
-        return cls(cut(rows, _SHARD_ROWS), block, None)
+        return cls(cut(rows, _SHARD_ROWS, lanes), block, None)

@@ -8,9 +8,11 @@ from protocols.convert import from_bits
 from protocols.private_matrix import FixedBits
 from protocols.products import matmul, multiply
 from protocols.selectors import Selectors
+from xgb.dataset import Dataset
 from xgb.modes import Round
+from xgb.questions import Questions
 from xgb.shape import JobShape
-from xgb.ss.layout import block_rows, cut
+from xgb.ss.layout import agree_on_lanes, block_rows, cut
 
 _PATH_BITS = 1 << 31  # rows x trees x leaves in one block of a prediction
 
@@ -54,14 +56,18 @@ class Router:
         return self.leaf_values(members, concatenate([each["leaves"] for each in rounds]))
 
 
+def _router(party: Party, shape: JobShape, data: Dataset, questions: Questions) -> Router:
+    return Router(party, shape, data.selectors(questions))
+
+
 class Scorer:
     """Rows that are only scored."""
 
-    def __init__(self, party: Party, shape: JobShape, selectors: Selectors, rounds: int) -> None:
+    def __init__(self, party: Party, shape: JobShape, data: Dataset, questions: Questions, rounds: int) -> None:
         # A tree's leaf takes a word for each row, besides a bit for each of its leaves.
         most = block_rows(rounds * shape.batch * max(1 << shape.parameters.max_depth, 64), _PATH_BITS)
-        self._party = party
-        self._routers = [Router(party, shape, selectors.take(rows)) for rows in cut(range(selectors.rows), most)]
+        blocks = cut(range(data.rows), most, agree_on_lanes(party, data.rows))
+        self._routers = party.lanes.spread(_router, ((shape, data.features(rows), questions) for rows in blocks))
 
     def leaf_sums(self, rounds: Sequence[Round]) -> Shared:
-        return concatenate([router.leaf_sums(rounds) for router in self._routers], 1)
+        return concatenate(self._routers("leaf_sums", rounds), 1)

@@ -10,8 +10,10 @@ from protocols.bucket_sums import DenseSums, LatticeSums
 from protocols.choices import keep
 from protocols.products import Masked, mask
 from protocols.selectors import Selectors
+from xgb.dataset import Dataset
 from xgb.modes import Round
 from xgb.objectives import Objective
+from xgb.questions import Questions
 from xgb.sampling import sampled_rows
 from xgb.scaling import Targets
 from xgb.ss.layout import Layout, cut
@@ -70,10 +72,12 @@ class Shard:
         objective: Objective,
         layout: Layout,
         rows: range,
-        selectors: Selectors,
+        data: Dataset,
+        questions: Questions,
         targets: Targets | None,
     ) -> None:
-        self._party, self._shape = party, objective.shape
+        self._party, self._shape, self._rows = party, objective.shape, rows
+        selectors = data.selectors(questions)
         stretches = cut(range(len(rows)), layout.block_rows)
         parts = [selectors.take(stretch) for stretch in stretches]
         self._blocks = [
@@ -86,25 +90,26 @@ class Shard:
         else:
             self._sums = LatticeSums(party, self._shape.widths, parts, objective.ring, layout.noise_bits)
 
-    def _histograms(self, nodes: int, vectors: Iterable[Shared]) -> Shared:
+    def _histograms(self, step: str, nodes: int, vectors: Iterable[Shared]) -> Shared:
         count = nodes * 2 * self._shape.batch
-        with self._party.links.phase("histograms"):
+        with self._party.links.phase("histograms"), self._party.supply.routine((self._rows, step, nodes)):
             sums = self._sums(count, (each.reshape(count, -1) for each in vectors))
         by_node = sums.reshape(nodes, 2, self._shape.batch, -1).rearranged(lambda data: data.transpose(1, 3, 0, 2))
         return by_node.reshape(2, -1, count // 2)
 
     def begin(self, number: int) -> Shared:
         """Start the trees of a boosting round. Returns their roots' histograms."""
-        return self._histograms(1, (block.begin(number) for block in self._blocks))
+        return self._histograms("begin", 1, (block.begin(number) for block in self._blocks))
 
     def split(self, splits: Bits) -> Shared:
         """Apply a level's splits (nodes, trees, width). Returns the histograms of the yes-children."""
-        return self._histograms(len(splits), (block.split(splits) for block in self._blocks))
+        return self._histograms("split", len(splits), (block.split(splits) for block in self._blocks))
 
     def finish(self, splits: Bits, leaves: Bits) -> None:
         """Apply the last level's splits, and add the leaves to the margins."""
-        for block in self._blocks:
-            block.finish(splits, leaves)
+        with self._party.supply.routine((self._rows, "finish")):
+            for block in self._blocks:
+                block.finish(splits, leaves)
 
     def add(self, rounds: Sequence[Round]) -> None:
         step = max(64 // self._shape.batch, 1)  # rounds at a time, to bound the memory
