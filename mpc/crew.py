@@ -28,3 +28,11 @@ class Crew:
             raise InputError(
                 "a simulation runs on one machine, so Ray must be 'local'; a cluster needs a job file"
             )
+
+    def sharing_the_machine(self, processes: int) -> int:
+        """How many of a run's processes do their work on this machine, as far as this one can tell."""
+        return processes if isinstance(self.site, LocalSite) else int(self.ray in (None, "local"))
+
+    def default_workers(self, cores: int, processes: int) -> int:
+        """How many workers suit a machine, or a cluster, of this many cores."""
+        return max(self.site.default_workers(cores // max(self.sharing_the_machine(processes), 1)), 1)

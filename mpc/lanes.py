@@ -54,7 +54,9 @@ class Workforce(ExitStack):
                 (ray_pool if self._crew().ray else process_pool)(self._me, size, modules)
             )
             self.count, self._lanes = count, [range(first, count, size) for first in range(size)]
-            own = self._by_lane(self._pool("open", [(self._me, self._crew().site, lanes) for lanes in self._lanes]))
+            own = self._by_lane(
+                self._pool("open", [(self._me, self._crew().site, lanes) for lanes in self._lanes])
+            )
             for peer in self._links.sockets:
                 self._links.send_json(peer, own)
             offers = {name: own if name == self._me else self._offers(name) for name in self._everyone}
@@ -111,9 +113,7 @@ class Lanes(Workforce):
         if self.count:
             return self.count
         party, crew = self._party, self._crew()
-        wanted = crew.workers or max(
-            min(crew.site.default_workers(self.cores(), len(self._everyone)), by_default), 1
-        )
+        wanted = crew.workers or min(crew.default_workers(self.cores(), len(self._everyone)), max(by_default, 1))
         heard = party.announce(wanted if wanted > 1 or crew.ray else 0)
         for name, number in heard.items():
             if type(number) is not int or not 0 <= number <= MAX_LANES:

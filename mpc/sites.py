@@ -21,8 +21,8 @@ _INDEX = struct.Struct("B")
 
 
 class Site(Protocol):
-    def default_workers(self, cores: int, processes: int) -> int:
-        """How many workers suit a machine of this many cores, in a run of this many processes."""
+    def default_workers(self, cores: int) -> int:
+        """How many workers to start unasked, with this many cores to themselves."""
 
     def meet(self, me: str, lane: int, folder: Path, node: str | None) -> AbstractContextManager["Meeting"]:
         """Get ready for a lane. `folder` is private and temporary; `node` is this machine's address in a cluster."""
@@ -38,8 +38,8 @@ class Meeting(Protocol):
 class LocalSite:
     """For a simulation: Unix sockets in folders that only this user can enter."""
 
-    def default_workers(self, cores: int, processes: int) -> int:
-        return cores // processes
+    def default_workers(self, cores: int) -> int:
+        return cores
 
     @contextmanager
     def meet(self, me: str, lane: int, folder: Path, node: str | None) -> Iterator[Meeting]:
@@ -84,7 +84,7 @@ class TlsSite:
     timeouts: Timeouts = field(default_factory=Timeouts)
     expected: bool = False  # whether the job gives every listening process ports for its workers
 
-    def default_workers(self, cores: int, processes: int) -> int:
+    def default_workers(self, cores: int) -> int:
         return min(cores, len(self.ports or range(cores))) if self.expected else 1
 
     @contextmanager

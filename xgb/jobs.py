@@ -57,6 +57,8 @@ class TrainRequest:
     overwrite: bool = False
     resume: bool = False
     checkpoint_seconds: float = 0.5  # the least time between checkpoints; 0 writes one after every round
+    workers: int | None = None  # processes for this party's work on rows; None suits the machine
+    ray: str | None = None  # the address of this party's Ray cluster, to place them there; "local" starts one
     # Columns named to all parties alike, in `constraints` or the options, which only one of them need have.
     anywhere: tuple[str, ...] = ()
 
@@ -70,6 +72,8 @@ class PredictRequest:
     base_margin: str | None = None  # the label holder's column; by default it has the name that it had in training
     out: Path | None = None  # where the recipient writes the scores as CSV
     margins: bool = False  # write margins there, not predictions
+    workers: int | None = None  # processes for this party's work on rows; None suits the machine
+    ray: str | None = None  # the address of this party's Ray cluster, to place them there; "local" starts one
 
 
 @dataclass(frozen=True, eq=False, repr=False)

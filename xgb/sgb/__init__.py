@@ -15,13 +15,13 @@ The label holder's rounds also hold, in fixed-point units (2^20 to a whole one):
 """
 
 from mpc.party import Party
+from xgb.dataset import Dataset
 from xgb.modes import Grower, Holdings
+from xgb.questions import Questions
 from xgb.sgb.grower import LabelHolder
 from xgb.sgb.owners import EncryptedOwner, PlainOwner
-from xgb.sgb.routing import Scorer as scorer
+from xgb.sgb.routing import Scorer
 from xgb.shape import JobShape
-
-__all__ = ["arithmetic", "grower", "scorer"]
 
 
 def arithmetic(party: Party, shape: JobShape) -> Party | None:
@@ -32,3 +32,7 @@ def grower(party: Party, shape: JobShape, holdings: Holdings) -> Grower:
     if party.name == shape.label_holder:
         return LabelHolder(party, shape, holdings)
     return (EncryptedOwner if shape.parameters.mode == "sgb" else PlainOwner)(party, shape, holdings)
+
+
+def scorer(party: Party, shape: JobShape, data: Dataset, questions: Questions, rounds: int) -> Scorer:
+    return Scorer(party, shape, data.selectors(questions))

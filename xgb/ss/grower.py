@@ -14,10 +14,9 @@ from xgb.objectives import objective_of
 from xgb.sampling import allowed_questions
 from xgb.shape import JobShape
 from xgb.splits import SplitRule
-from xgb.ss.layout import Layout, agree_on_lanes
+from xgb.ss.footprint import check_fit
+from xgb.ss.layout import CANDIDATES, Layout, agree_on_lanes
 from xgb.ss.shard import Shard
-
-_CANDIDATES = 1 << 16  # scored at once, unless a single node has more
 
 
 class Grower:
@@ -29,7 +28,9 @@ class Grower:
         objective = objective_of(shape)
         self._rule = SplitRule(party, objective, holdings.targets)
         self._signs = self._share_signs(holdings.signs) if shape.parameters.monotone else None
-        layout, data, targets = Layout.of(objective, agree_on_lanes(party, shape.rows)), holdings.data, holdings.targets
+        check_fit(objective, Layout.of(objective, 0), party.crew.sharing_the_machine(len(shape.parties) + 1))
+        layout = Layout.of(objective, agree_on_lanes(party, shape.rows))
+        data, targets = holdings.data, holdings.targets
         self._shards = party.lanes.spread(
             Shard,
             (
@@ -75,7 +76,7 @@ class Grower:
     def _best(self, sums: Shared, interval: Shared | None, allowed: Bits | None) -> tuple[Bits, Shared]:
         """Each node's question as one-hot bits (nodes, width), and the scores of it and of the node."""
         picks, scores = [], []
-        step = max(_CANDIDATES // self._shape.width, 1)
+        step = max(CANDIDATES // self._shape.width, 1)
         for first in range(0, sums.shape[2], step):
             nodes = np.arange(sums.shape[2])[first : first + step]
             here = None if allowed is None else allowed[nodes % self._shape.batch].rearranged(np.transpose)

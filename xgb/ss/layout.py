@@ -9,7 +9,10 @@ from mpc.party import Party
 from protocols.lattice import DEGREE, MAX_ROWS, noise_bits
 from xgb.objectives import Objective
 
+CANDIDATES = 1 << 16  # splits that are scored at once, unless a single node has more
 _SHARD_ROWS = 1 << 20
+# Not a power of two, or the same row of every vector would fall in one cache set.
+_BLOCK_ROWS = MAX_ROWS - DEGREE
 _BLOCK_ELEMENTS = 1 << 22  # in the vectors of a block's deepest level
 _ROWS_FOR_A_WORKER = 1 << 17  # with fewer, starting it takes longer than it saves
 _DENSE_ROWS = 2 * DEGREE  # up to here the lattice saves no dense work
@@ -32,7 +35,7 @@ def agree_on_lanes(party: Party, rows: int) -> int:
 
 
 def block_rows(elements_per_row: int, budget: int = _BLOCK_ELEMENTS) -> int:
-    return min(max(budget // (elements_per_row * DEGREE), 1) * DEGREE, MAX_ROWS)
+    return min(max(budget // (elements_per_row * DEGREE), 1) * DEGREE, _BLOCK_ROWS)
 
 
 @dataclass(frozen=True)

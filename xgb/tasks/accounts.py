@@ -1,11 +1,10 @@
 """A task's account of itself: what it cost, and what it disclosed."""
 
-import resource
-import sys
 from dataclasses import replace
 from time import perf_counter
 
 from mpc.party import Party
+from mpc.worker import peak_memory
 from xgb.jobs import Usage
 from xgb.monitor import Disclosures
 from xgb.shape import JobShape
@@ -14,10 +13,11 @@ _PLAIN = "Mode plain protects nothing: treat every party's data as seen by the o
 
 
 def usage(party: Party, began: float) -> Usage:
-    """All that has gone over this party's links, and the time since `began`."""
+    """All that has gone over this party's links, and the time since `began`. The workers end here."""
+    party.lanes.finish()
     with party.links.phase("other"):  # a change of phase books the time so far
         phases = {name: replace(cost) for name, cost in party.links.costs.items()}
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    peak = max(peak_memory(), party.lanes.peak_bytes)
     sent, rounds = sum(cost.bytes for cost in phases.values()), sum(cost.rounds for cost in phases.values())
     return Usage(perf_counter() - began, sent, rounds, phases, peak)
 

@@ -21,6 +21,7 @@ from xgb.tasks.intake import Intake, take_in
 def train(party: Party, request: TrainRequest) -> TrainOutcome:
     """Train a model, continue one, or resume a job that was cut short."""
     began, folder = perf_counter(), _folder(party, request)
+    party.crew = replace(party.crew, workers=request.workers, ray=request.ray)
     start = None if request.start is None else storage.load(request.start, party.name)
     intake = take_in(party, request, start)
     disclosures = _disclosures(request, intake.label_holder)

@@ -1,0 +1,65 @@
+"""Estimates of a job's memory and traffic from its public shape, and the refusal of one that cannot fit.
+
+The factors count the arrays that are alive together in the protocols.
+"""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from mpc.errors import InputError
+from protocols.lattice import DEGREE
+from xgb.objectives import Objective
+from xgb.ss.layout import CANDIDATES, Layout
+
+_WORD = 8
+_START_BYTES = 200 << 20  # the interpreter and its libraries
+_CANDIDATE_BYTES = 1400  # sent for each question of each node, between two parties
+
+
+def memory(objective: Objective, layout: Layout) -> dict[str, int]:
+    """The bytes that one party holds with all its workers, by what makes them grow."""
+    shape = objective.shape
+    leaves, shards = shape.batch << shape.parameters.max_depth, len(layout.shards)
+    if layout.noise_bits is None:
+        matrices = shape.rows * shape.width * _WORD
+    else:
+        matrices = (shards + 2) * shape.width * DEGREE * _WORD
+    return {
+        "max_bin or the number of columns": matrices + shape.rows * shape.width // 4,
+        "max_depth, num_parallel_tree or the number of classes": leaves
+        // 2
+        * (min(layout.block_rows, shape.rows) * 7 * _WORD + shape.width * (shards + 8) * _WORD + shape.rows // 4)
+        + min(max(CANDIDATES, shape.width), leaves * shape.width // 2) * 2500,
+        "the number of rows": _START_BYTES + shape.rows * (6 * shape.batch + 5 * shape.outputs + 8) * _WORD,
+        "n_estimators": 3 * shape.rounds * leaves * (shape.width // 8 + 150),
+    }
+
+
+def traffic(objective: Objective, layout: Layout) -> int:
+    """Roughly the bytes of a whole training run over all links, the dealer's too."""
+    shape, size = objective.shape, objective.ring.size
+    nodes, pairs = 1 << shape.parameters.max_depth, len(shape.parties) * (len(shape.parties) - 1)
+    sent = size if layout.noise_bits is None else _WORD
+    once = shape.width * (shape.rows * size if layout.noise_bits is None else len(layout.shards) * DEGREE * _WORD)
+    row = 150 if shape.regression else 600 + 50 * pairs
+    row += nodes * (pairs * sent + 3 * size // 2 + pairs)
+    tree = shape.rows * row + nodes * shape.width * _CANDIDATE_BYTES * (pairs + 2) // 4
+    return once * (len(shape.parties) - 1) + tree * shape.batch * shape.parameters.n_estimators
+
+
+def _machine_memory() -> int:
+    total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    with suppress(OSError, ValueError):  # a container's limit, where there is one
+        total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return total
+
+
+def check_fit(objective: Objective, layout: Layout, processes: int) -> None:
+    """Refuse a job whose `processes` on this machine need more memory than it has."""
+    parts, available = memory(objective, layout), _machine_memory()
+    if (needed := processes * sum(parts.values())) > available:
+        raise InputError(
+            f"this job needs about {needed / 1e9:,.1f} GB of memory and the machine has {available / 1e9:,.1f}: "
+            f"lower {max(parts, key=parts.__getitem__)}"
+        )
