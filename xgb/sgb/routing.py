@@ -64,7 +64,7 @@ class _Forest:
 
 
 class Scorer:
-    def __init__(self, party: Party, shape: JobShape, selectors: Selectors, rounds: int = 0) -> None:
+    def __init__(self, party: Party, shape: JobShape, selectors: Selectors) -> None:
         self._party, self._shape, self._selectors = party, shape, selectors
 
     def leaf_sums(self, rounds: Sequence[Round]) -> Shared | None:
