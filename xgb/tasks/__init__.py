@@ -3,7 +3,8 @@
 Requests and outcomes are in `xgb.jobs`. Importing this package loads the kernels, so no task's time includes that.
 """
 
-import xgb.ss  # noqa: F401
+import xgb.sgb.disclose
+import xgb.ss.disclose  # noqa: F401
 from xgb.tasks.alignment import psi
 from xgb.tasks.opening import importance, reveal
 from xgb.tasks.prediction import predict

@@ -31,7 +31,9 @@ class Aligned:
 
 def load(party: Party, source: Source, what: str = "data") -> Table:
     is_path = isinstance(source.data, str | os.PathLike)
+    party.report(("step", "reading", 0, 1))
     table = read_table(source.data, source.options, None if is_path else f"{party.name}'s {what}")
+    party.report(("step", "reading", 1, 1))
     for note in table.notes:
         party.report(("note", f"{table.source}: {note}"))
     return table

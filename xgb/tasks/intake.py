@@ -52,7 +52,7 @@ def take_in(party: Party, request: TrainRequest, start: Part | None) -> Intake:
     """Read this party's tables, find the label holder, and line the rows up with the others'."""
     source, parameters = request.source, request.parameters
     table = load(party, source)
-    second = request.validation and load(party, request.validation, "validation data")
+    second = None if request.validation is None else load(party, request.validation, "validation data")
     holder, elsewhere = _meet(party, request, table)
     table = _without(table, elsewhere)
     record = _record(request, table, holder == party.name, elsewhere, start)
@@ -78,7 +78,7 @@ def take_in(party: Party, request: TrainRequest, start: Part | None) -> Intake:
     weight = record.weight and second.find(record.weight)
     if record.weight and not weight:
         party.report(("note", f"{second.source} has no column {record.weight!r}, so its rows count alike"))
-    columns, classes = Columns.read(second, columns.schema), data.labels and data.labels.classes
+    columns, classes = Columns.read(second, columns.schema), data.labels.classes if data.labels else None
     validation = _dataset(second, columns, replace(record, weight=weight), parameters, classes)
     return Intake(holder, record, data, validation)
 

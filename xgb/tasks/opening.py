@@ -28,7 +28,7 @@ def reveal(party: Party, request: RevealRequest) -> RevealOutcome:
     model = open_model(party, storage.load(request.model, party.name).model, request.to)
     if request.out is not None and model is not None:
         with atomic(request.out) as file:
-            file.write(json.dumps(model, ensure_ascii=False).encode())
+            file.write(json.dumps(model, ensure_ascii=False).encode())  # XGBoost reads no \u escapes
     said = (
         f"The whole model was opened to {request.to}, with the parties' column names, thresholds and categories."
     )

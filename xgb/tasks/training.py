@@ -20,6 +20,10 @@ from xgb.tasks.intake import Intake, take_in
 
 def train(party: Party, request: TrainRequest) -> TrainOutcome:
     """Train a model, continue one, or resume a job that was cut short."""
+    if not party.others and request.parameters.mode != "plain":
+        raise InputError(
+            f"mode {request.parameters.mode} needs at least two parties; one alone can use mode plain"
+        )
     began, folder = perf_counter(), _folder(party, request)
     party.crew = replace(party.crew, workers=request.workers, ray=request.ray)
     start = None if request.start is None else storage.load(request.start, party.name)

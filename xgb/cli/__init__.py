@@ -1,0 +1,49 @@
+"""The `ssxgb` command. Each command's module has `add`, which declares its flags and the function that runs it.
+
+Nothing here imports Numba or Polars until a command needs them, so that help is quick.
+"""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from mpc.errors import InputError, PeerError
+from xgb.text import printable
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command, and return the exit code."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        _run(sys.argv[1:] if arguments is None else arguments)
+        sys.stdout.flush()
+    except KeyboardInterrupt as interrupt:
+        print("ssxgb: interrupted", *interrupt.args, sep="; ", file=sys.stderr)
+        return 130
+    except BrokenPipeError:  # whoever read the output has gone
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (InputError, PeerError, OSError, MemoryError) as error:
+        cause = "there is not enough memory for this job" if isinstance(error, MemoryError) else str(error)
+        print(f"ssxgb: error: {printable(cause)}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    return 0
+
+
+def _run(arguments: Sequence[str]) -> None:
+    from xgb.cli import demo, disclose, inspect, predict, psi, split, train
+    from xgb.cli.parser import Parser, ShowVersion
+
+    parser = Parser(
+        prog="ssxgb", description="XGBoost on columns that several organisations keep from each other."
+    )
+    parser.add_argument("--version", action=ShowVersion, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for module in demo, train, predict, disclose, psi, split, inspect:
+        module.add(commands)
+    given = parser.parse_args(arguments or ["--help"])
+    if "run" not in given:
+        parser.error("name a command")
+    given.run(given)

@@ -1,0 +1,96 @@
+"""ssxgb demo"""
+
+import tempfile
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from xgb import local
+from xgb.cli.display import Display
+from xgb.cli.parser import command
+from xgb.cli.summary import conclude, say
+from xgb.jobs import PredictRequest, Source, TrainOutcome, TrainRequest
+from xgb.parameters import Parameters
+
+_ROWS, _TEST_ROWS = 8000, 2000
+_PARAMETERS = Parameters(n_estimators=20, max_depth=3, max_bin=16)
+
+
+def add(commands: Any) -> None:
+    command(commands, "demo", run, "[--quiet]")
+
+
+def run(given: Namespace) -> None:
+    """See what a lender gains from a partner's columns, on made-up credit data."""
+    say(
+        f"A bank knows who among {_ROWS:,} made-up borrowers defaulted, and their income, debt, age and job.",
+        "A telco knows how the same people pay their phone bills. Neither may show the other its data.",
+        "",
+    )
+    with tempfile.TemporaryDirectory(prefix="ssxgb-demo-") as name, Display(given.quiet) as display:
+        folder = Path(name)
+        defaulted = _write_tables(folder)
+
+        def progress(party: str, event: Any) -> None:
+            if event[0] != "columns":
+                display(party, event)
+
+        outcomes, together = _try(folder, ["bank", "telco"], "ss", progress)
+        _, alone = _try(folder, ["bank"], "plain")
+
+    from xgb.metrics import auc
+
+    say(
+        f"AUC on {_TEST_ROWS:,} other borrowers, with {_PARAMETERS.n_estimators} trees:",
+        f"  the bank alone                        {auc(defaulted, alone):.3f}",
+        f"  bank and telco, under secret sharing  {auc(defaulted, together):.3f}",
+        "",
+        "The joint training:",
+    )
+    conclude(outcomes, None, train_seconds=max(outcome.train_seconds for outcome in outcomes.values()))
+    say("", "To try your own table, begin with: ssxgb split table.csv --label COLUMN --out parts")
+
+
+def _try(
+    folder: Path, parties: list[str], mode: str, listener: local.Listener = None
+) -> tuple[dict[str, TrainOutcome], np.ndarray]:
+    model, parameters = folder / mode, replace(_PARAMETERS, mode=mode)
+    training = {
+        name: TrainRequest(Source(folder / f"train_{name}.csv"), parameters, "defaulted", out=model)
+        for name in parties
+    }
+    outcomes = local.train(training, listener)
+    scoring = {name: PredictRequest(Source(folder / f"test_{name}.csv"), model) for name in parties}
+    predictions = local.predict(scoring)["bank"].predictions
+    assert predictions is not None
+    return outcomes, predictions
+
+
+def _write_tables(folder: Path) -> np.ndarray:
+    """Write both parties' training and test files, and return the test rows' labels."""
+    rows, draw = _ROWS + _TEST_ROWS, np.random.default_rng(7)
+    income, debt = draw.lognormal(10.5, 0.5, rows), draw.beta(2, 5, rows)
+    age, job = draw.integers(20, 70, rows), draw.choice(["employed", "self-employed", "student", "retired"], rows)
+    late, months = draw.poisson(draw.gamma(1, 1.2, rows)), draw.integers(1, 120, rows)
+    plan = draw.choice(["contract", "prepaid"], rows, p=[0.7, 0.3])
+    at_bank = 3 * debt - np.log(income / 36_000) - 0.015 * age + 0.5 * (job == "student")
+    at_telco = 0.5 * np.minimum(late, 5) - 0.012 * months + (plan == "prepaid") * (0.3 + 2 * debt)
+    defaulted = at_bank + at_telco + draw.logistic(size=rows) > 2.8
+    tables = {
+        "bank": {
+            "income": income.round(-2),
+            "debt_ratio": debt.round(3),
+            "age": age,
+            "job": job,
+            "defaulted": np.where(defaulted, "yes", "no"),
+        },
+        "telco": {"late_bills": late, "months_as_customer": months, "plan": plan},
+    }
+    for party, columns in tables.items():
+        cells = np.column_stack(list(columns.values()))
+        for side, some in ("train", cells[:_ROWS]), ("test", cells[_ROWS:]):
+            np.savetxt(folder / f"{side}_{party}.csv", some, "%s", ",", header=",".join(columns), comments="")
+    return defaulted[_ROWS:]

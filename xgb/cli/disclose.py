@@ -1,0 +1,83 @@
+"""ssxgb importance, and ssxgb reveal"""
+
+import unicodedata
+from argparse import Namespace
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from xgb import local, plots
+from xgb.cli import flags
+from xgb.cli.display import Display
+from xgb.cli.parser import command
+from xgb.cli.summary import check_outputs, conclude, say
+from xgb.envelope import parts_in, unseal
+from xgb.jobs import ImportanceOutcome, ImportanceRequest, RevealRequest
+from xgb.text import printable
+
+_KINDS = ("weight", "gain", "cover", "total_gain", "total_cover")
+
+
+def add(commands: Any) -> None:
+    ranking = command(commands, "importance", run_importance, "--model FOLDER [options]")
+    opening = command(commands, "reveal", run_reveal, "--model FOLDER --to PARTY --out FILE [options]")
+    for parser in ranking, opening:
+        parser.add_argument("--model", required=True, type=flags.path, metavar="FOLDER", help="what train wrote")
+        flags.add_report(parser)
+    ranking.add_argument("--by", choices=_KINDS, default="total_gain", help="the order (default %(default)s)")
+    ranking.add_argument("--out", type=flags.path, metavar="FILE", help="write the table here, as CSV")
+    ranking.add_argument("--plot", type=flags.path, metavar="FILE", help="draw the importances")
+    opening.add_argument("--to", required=True, metavar="PARTY", help="who gets the model")
+    opening.add_argument("--out", required=True, type=flags.path, metavar="FILE", help="where to write the JSON")
+
+
+def run_importance(given: Namespace) -> None:
+    """Show each party the importance of its own features."""
+    check_outputs([given.out, given.plot, given.report], parts_in(given.model))
+    if given.plot is not None:
+        plots.check(given.plot)
+    with Display(given.quiet) as display:
+        outcomes = local.importance(dict.fromkeys(_parties(given.model), ImportanceRequest(given.model)), display)
+    summarise_importance(given, outcomes)
+
+
+def summarise_importance(given: Namespace, outcomes: Mapping[str, ImportanceOutcome]) -> None:
+    found = {party: outcome.importances for party, outcome in outcomes.items()}
+    rows = [(party, name, figures) for party, own in found.items() for name, figures in own.items()]
+    rows.sort(key=lambda row: -row[2][given.by])
+    table: list[tuple[str, ...]] = [("party", "feature", *_KINDS)]
+    table += [(party, printable(name), *(f"{own[kind]:.6g}" for kind in _KINDS)) for party, name, own in rows]
+    widths = [max(map(_width, column)) for column in zip(*table, strict=True)]
+    for line in table:
+        gaps = [" " * (width - _width(cell)) for cell, width in zip(line, widths, strict=True)]
+        say("  ".join(line[k] + gaps[k] if k < 2 else gaps[k] + line[k] for k in range(len(line))))
+    say("")
+    conclude(outcomes, given.report, importances=found)
+    if given.out is not None:
+        import polars as pl
+
+        from xgb.export import write_csv
+
+        cells = [(party, name, *(own[kind] for kind in _KINDS)) for party, name, own in rows]
+        write_csv(pl.DataFrame(cells, table[0], orient="row", infer_schema_length=None), given.out)
+    if given.plot is not None:
+        plots.save(plots.importances(found, given.by), given.plot)
+
+
+def run_reveal(given: Namespace) -> None:
+    """Open the whole model to one party, as XGBoost's JSON."""
+    check_outputs([given.out, given.report], parts_in(given.model))
+    request = RevealRequest(given.model, given.to, given.out)
+    with Display(given.quiet) as display:
+        outcomes = local.reveal(dict.fromkeys(_parties(given.model), request), display)
+    say(f"Model      written to {given.out}, for xgboost.Booster(model_file=...)")
+    conclude(outcomes, given.report, to=given.to)
+
+
+def _parties(model: Path) -> tuple[str, ...]:
+    return unseal(parts_in(model)[0]).parties
+
+
+def _width(text: str) -> int:
+    """Columns of a terminal."""
+    return len(text) + sum(unicodedata.east_asian_width(letter) in "WF" for letter in text)

@@ -1,0 +1,90 @@
+"""What a command shows on standard error while it works: bars on a terminal, and plain lines elsewhere."""
+
+import sys
+import threading
+from time import monotonic
+from typing import Any, Self
+
+from tqdm import tqdm
+
+from xgb.text import printable
+
+_LINE_SECONDS = 5.0
+_LOADING_SECONDS = 4.0  # loading compiled kernels takes less
+_MOST_COLUMNS = 100
+_BAR = "{desc} {percentage:3.0f}%|{bar}| {n_fmt}/{total_fmt} [{elapsed}, {remaining} left{postfix}]"
+
+
+class Display:
+    """Call it with `(party, event)` inside its `with` block. Progress is that of the first party to report."""
+
+    def __init__(self, quiet: bool = False) -> None:
+        self._quiet, self._followed, self._metrics = quiet, "", ""
+        self._bar: tqdm | None = None
+        self._step: tuple[str, int] | None = None  # the label, and what was done when it was first seen
+        self._began = self._logged = 0.0
+        note = "Loading the kernels. The first run after installing compiles them, which takes about a minute."
+        self._timer = threading.Timer(_LOADING_SECONDS, self._say, [note])
+
+    def __enter__(self) -> Self:
+        self._timer.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._timer.cancel()
+        self._end_step()
+
+    def __call__(self, party: str, event: Any) -> None:
+        self._timer.cancel()
+        match event:
+            case "step", label, done, total if not self._quiet and self._followed in ("", party):
+                self._followed = party
+                self._advance(label.capitalize(), done, total)
+            case "round", _, metrics if metrics:
+                self._metrics = describe_metrics(metrics)
+            case "note", text:
+                self._say(f"{party}: {text}")
+            case "columns", source, lines:
+                self._say(f"{party} read {source}:")
+                if len(lines) > _MOST_COLUMNS:
+                    lines = [
+                        *lines[: _MOST_COLUMNS - 10],
+                        f"... {len(lines) - _MOST_COLUMNS:,} more",
+                        *lines[-10:],
+                    ]
+                for line in lines:
+                    self._say(f"  {line}")
+
+    def _say(self, text: str) -> None:
+        if not self._quiet:
+            tqdm.write(printable(text), sys.stderr)
+
+    def _advance(self, label: str, done: int, total: int) -> None:
+        now = monotonic()
+        if self._step is None or self._step[0] != label:
+            self._end_step()
+            self._step, self._began, self._logged = (label, done), now, now
+            if sys.stderr.isatty():
+                self._bar = tqdm(desc=label, total=total, initial=done, bar_format=_BAR, leave=False, miniters=1)
+        if self._bar is not None:
+            self._bar.total = total
+            self._bar.set_postfix_str(printable(self._metrics), refresh=False)
+            self._bar.update(done - self._bar.n)
+        elif (done == total > 1) or (now - self._logged >= _LINE_SECONDS and done > self._step[1]):
+            left = (now - self._began) * (total - done) / max(done - self._step[1], 1)
+            details = [f"{tqdm.format_interval(left)} left"] * (done < total) + [self._metrics] * bool(
+                self._metrics
+            )
+            self._say(", ".join([f"{label} {done:,}/{total:,}", *details]))
+            self._logged = now
+        if done == total:
+            self._end_step()
+
+    def _end_step(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+        self._bar = self._step = None
+
+
+def describe_metrics(metrics: dict[str, float]) -> str:
+    return ", ".join(f"{name} {value:.6g}" for name, value in metrics.items())

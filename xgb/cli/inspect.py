@@ -1,0 +1,73 @@
+"""ssxgb inspect"""
+
+from argparse import Namespace
+from typing import TYPE_CHECKING, Any
+
+from xgb.cli import flags
+from xgb.cli.display import Display
+from xgb.cli.parser import command
+from xgb.cli.summary import counted, say, size
+from xgb.envelope import VERSION, parts_in
+from xgb.parameters import DEFAULTS
+
+if TYPE_CHECKING:
+    from xgb.storage import Part
+
+
+def add(commands: Any) -> None:
+    parser = command(commands, "inspect", run, "MODEL")
+    parser.add_argument(
+        "path", nargs="?", type=flags.path, metavar="MODEL", help="a model folder, or one file of it"
+    )
+    parser.add_argument("--model", type=flags.path, help="the same, as a flag")
+    parser.set_defaults(fail=parser.error)
+
+
+def run(given: Namespace) -> None:
+    """Say what a party's part of a model is, and what it can and cannot tell."""
+    paths = parts_in(given.path or given.model or given.fail("name a model folder or file"))
+    with Display(given.quiet):
+        from xgb.storage import load
+    parts = [load(path) for path in paths]
+    for path, part in zip(paths, parts, strict=True):
+        say(f"{path} ({size(path.stat().st_size)}, format version {VERSION})")
+        say(*(f"  {heading:13}{text}" for heading, text in _facts(part)), "")
+    if len({part.model.run for part in parts}) > 1:
+        say("These parts come from different runs, and cannot be used together.")
+
+
+def _facts(part: "Part") -> list[tuple[str, str]]:
+    model, shape, record = part.model, part.model.shape, part.record
+    parameters = shape.parameters
+    changed = [f"{name}={value}" for name, value in parameters.to_dict().items() if value != DEFAULTS[name]]
+    roles = [("label", record.label), ("weight", record.weight), ("base margin", record.base_margin)]
+    columns = [f"{each.name} ({each.kind})" for each in model.schema.columns]
+    columns += [f"{name} ({role})" for role, name in [*roles, *(("id", name) for name in record.ids)] if name]
+    trees = f"{counted(len(model.rounds), 'round')} of {counted(shape.batch, 'tree')}"
+    can, cannot = _powers(part)
+    return [
+        ("Part", f"{model.party}'s, among {', '.join(shape.parties)}; {shape.label_holder} holds the label"),
+        ("Run", model.run),
+        ("Model", f"{trees}, {parameters.objective}, mode {parameters.mode}, from {counted(shape.rows, 'row')}"),
+        ("Parameters", ", ".join(changed) or "the defaults"),
+        ("Columns", ", ".join(columns) or "none"),
+        *([("Classes", ", ".join(model.scaling.classes))] if model.scaling and model.scaling.classes else []),
+        ("Can tell", can),
+        ("Cannot tell", cannot),
+    ]
+
+
+def _powers(part: "Part") -> tuple[str, str]:
+    model, mode = part.model, part.model.shape.parameters.mode
+    own = f"the above, and {model.party}'s own bucket edges and categories"
+    if model.scaling:
+        own += ", the base score, and any metrics that were opened"
+    if mode == "plain":
+        return f"{own}; mode plain protects nothing", "nothing that should be relied on"
+    if mode == "ss":
+        hidden = (
+            "any split, its owner, any leaf or score, or the others' columns: alone, the trees are random bits"
+        )
+        return own, hidden
+    own += "; the trees' shapes, who owns each split, and its own splits" + "; the leaves" * bool(model.scaling)
+    return own, "the others' column names and thresholds" + ", or the leaves" * (not model.scaling)

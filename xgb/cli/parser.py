@@ -1,0 +1,57 @@
+"""Argument parsing whose errors are one line, and offer the nearest spelling."""
+
+import argparse
+import difflib
+import re
+from collections.abc import Callable, Iterable
+from typing import Any, NoReturn
+
+from mpc.errors import InputError
+from xgb.parameters import ALIASES
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(allow_abbrev=False, **settings)
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message} (see {self.prog} --help)")
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        """Name a misspelt flag first: it is often why a required one seems to be missing."""
+        known = self._option_string_actions
+        for word in args:
+            if word == "--" or (self._subparsers and not word.startswith("-")):
+                break  # the rest is a command's
+            if re.match(r"--\w", word) and (name := word.partition("=")[0]) not in known:
+                spellings = {flag(alias): flag(ours) for alias, ours in ALIASES.items() if flag(ours) in known}
+                nearest = _nearest(name.lower().replace("_", "-"), [*known, *spellings])
+                advice = f"; did you mean {spellings.get(nearest, nearest)}?" if nearest else ""
+                self.error(f"unknown flag {name}{advice}")
+        return super().parse_known_args(args, namespace)
+
+
+class ShowVersion(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version
+
+        print("ssxgb", version("ssxgb"))
+        parser.exit()
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def command(commands: Any, name: str, run: Callable[[argparse.Namespace], None], usage: str) -> Parser:
+    """Declare a command. Its help is the docstring of `run`."""
+    text = run.__doc__ or ""
+    parser = commands.add_parser(name, help=text.partition("\n")[0], description=text, usage=f"%(prog)s {usage}")
+    parser.prog = f"ssxgb {name}"
+    parser.set_defaults(run=run)
+    parser.add_argument("--quiet", action="store_true", help="show no progress and no notes")
+    return parser
+
+
+def _nearest(word: str, known: Iterable[str]) -> str:
+    return next(iter(difflib.get_close_matches(word, list(known), n=1, cutoff=0.7)), "")

@@ -1,0 +1,56 @@
+"""A command's closing summary, on standard output and as a JSON report."""
+
+import json
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from xgb.jobs import Outcome, Usage
+from xgb.output import atomic, check_writable
+from xgb.text import printable
+
+_REPORT_VERSION = 1
+
+
+def say(*lines: str) -> None:
+    for line in lines:
+        print(printable(line))
+
+
+def size(count: float) -> str:
+    power = min(int(math.log10(max(count, 1))) // 3, 4)
+    return f"{count / 1000**power:.{min(power, 1)}f} {('bytes', 'kB', 'MB', 'GB', 'TB')[power]}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Any]) -> None:
+    """Refuse, before any work, an output that cannot be written or would replace an input."""
+    for path in filter(None, outputs):
+        check_writable(path, list(inputs))
+
+
+def conclude(outcomes: Mapping[str, Outcome], report: Path | None, **facts: Any) -> None:
+    """Print the time, the traffic and the disclosures. The report has those and `facts`."""
+    usage, disclosures = Usage.total(outcomes.values()), next(iter(outcomes.values())).disclosures
+    times = [f"{usage.seconds:.2f} s"]
+    if "train_seconds" in facts:
+        times.append(f"of which training {facts['train_seconds']:.2f} s")
+    if usage.psi_seconds:
+        times.append(f"matching ids {usage.psi_seconds:.2f} s")
+    say(
+        f"Time       {', '.join(times)}",
+        f"Traffic    {size(usage.bytes)} in {counted(usage.rounds, 'round')} of messages",
+        f"Memory     {size(usage.peak_memory)} at the peak, in the largest party's process",
+    )
+    for index, line in enumerate(disclosures or ["Nothing beyond the job's public shape."]):
+        say(f"{'' if index else 'Disclosed':11}{line}")
+    if report is not None:
+        content = {"version": _REPORT_VERSION, **facts, **asdict(usage)}
+        content |= {"psi_seconds": usage.psi_seconds, "disclosures": disclosures}
+        with atomic(report) as file:
+            file.write(json.dumps(content, indent=2, allow_nan=False).encode() + b"\n")
