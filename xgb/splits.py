@@ -61,7 +61,8 @@ class SplitRule:
 
         # Public bounds on the private values. Past them, all but reg_lambda make no difference.
         most_lambda = units(p.reg_lambda * (_UNIT_RANGE if hidden else 1), h if hidden else 1, 1 << 62)
-        most_gain = units(math.inf if hidden else p.gamma, 1, g * _WEIGHT_LIMIT // ONE)
+        least_gain = max(p.gamma, _LEAST_GAIN)
+        most_gain = units(math.inf if hidden else least_gain, 1, g * _WEIGHT_LIMIT // ONE) + 1
         step = p.delta_step or math.inf
         most_weight = units(math.inf if self.shape.regression else step, 1, _WEIGHT_LIMIT)
 
@@ -82,13 +83,15 @@ class SplitRule:
             if p.reg_lambda * per_h * ONE > most_lambda + 1:
                 raise InputError("reg_lambda is too large for these labels and weights: every leaf would be 0")
             penalty = units(p.reg_lambda * per_h, 1, most_lambda)
-            least_gain = units(max(p.gamma, _LEAST_GAIN) * per_g / per_h * per_g, 1, most_gain)
+            # Rounded only as a numerator: beside a towering label, the other rows' gains are below one unit.
+            over = penalty << self.gain_shift
+            null_numerator = units(least_gain * per_g / per_h * per_g * over, 1, most_gain * over)
             values = [
                 penalty,
                 units(p.min_child_weight * per_h, 1, h),
                 units(p.reg_alpha * per_g, 0, g),
                 units(step * per_g / per_h, 1, most_weight),
-                least_gain * penalty << self.gain_shift,
+                null_numerator,
             ]
         shared = party.input(self.shape.label_holder, values, (5,), self.ring)
         self._lambda, self._least_hessian, self._alpha, self._step, self._null_numerator = shared

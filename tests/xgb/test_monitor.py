@@ -69,9 +69,10 @@ def test_early_stopping_keeps_the_round_that_xgboost_keeps(objective, tolerance)
     assert distance(predict(models_of(runs), parts).predictions, theirs, objective, y) < 1e-3
 
 
-def test_patience_of_one_on_random_labels_stops_all_parties_at_once():
+@pytest.mark.parametrize("mode", ["ss", "plain"])
+def test_patience_of_one_on_random_labels_stops_all_parties_at_once(mode):
     x, y = sample()[0], np.random.default_rng(9).integers(0, 2, 300)
-    job = {"n_estimators": 50, "early_stopping_rounds": 1, "validation_fraction": 0.3}
+    job = {"mode": mode, "n_estimators": 50, "early_stopping_rounds": 1, "validation_fraction": 0.3}
     runs = train(deal(x, y, counts=3), disclosures=Disclosures(("alice",)), **job)
     losses = [each["validation-logloss"] for each in runs["alice"].history]
     assert {(len(run.model.rounds), len(run.history)) for run in runs.values()} == {(len(losses) - 1, len(losses))}

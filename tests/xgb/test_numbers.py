@@ -27,6 +27,15 @@ def test_regression_labels_of_any_size(y):
     assert root_mean_squared_error(y, ours) <= 1.02 * root_mean_squared_error(y, theirs)
 
 
+@pytest.mark.parametrize("times", [1000, 10_000])
+def test_the_other_rows_are_learnt_beside_a_towering_label(times):
+    x, y = np.vstack([np.full(4, 8), X[1:]]), np.append(10 * times, Y[1:])
+    job = {"objective": SQUARED_ERROR, "n_estimators": 30, "learning_rate": 1}
+    ours = fitted(deal(x, y, SQUARED_ERROR), mode="plain", **job).predictions
+    theirs = booster(matrix(x, y), **job).predict(matrix(x))
+    assert root_mean_squared_error(y[1:], ours[1:]) <= 1.02 * root_mean_squared_error(y[1:], theirs[1:])
+
+
 @pytest.mark.parametrize("value", [0, -7.25, 1e30])
 def test_a_constant_label_is_predicted(value):
     parts = deal(X, np.full(300, value), SQUARED_ERROR)

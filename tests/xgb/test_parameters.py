@@ -1,12 +1,14 @@
 import json
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from mpc.errors import InputError
-from xgb.parameters import ALIASES, SPECS, Parameters
+from xgb.parameters import ALIASES, DEFAULTS, SPECS, Parameters
 
 
 def test_secretflow_and_xgboost_names_are_understood():
@@ -101,3 +103,14 @@ def test_defaults_that_depend_on_the_job():
 def test_settings_import_nothing_heavy():
     code = "import sys, xgb.parameters, xgb.read_options; print({'numpy', 'polars'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_the_docs_list_every_parameter_and_alias():
+    page = (Path(__file__).parents[2] / "docs/parameters.md").read_text()
+    rows = re.findall(r"^\| `(\w+)` \| (.*) \| (.*) \| (.*) \|$", page.partition("\n## ")[0], re.MULTILINE)
+    assert [row[0] for row in rows] == list(SPECS)
+    for name, default, values, meaning in rows:
+        assert default == ("unset" if DEFAULTS[name] is None else f"`{DEFAULTS[name]}`".lower())
+        assert values == SPECS[name].range
+        assert meaning.lower().startswith(SPECS[name].help.lower())
+    assert [alias for alias in ALIASES if f"`{alias}`" not in page] == []

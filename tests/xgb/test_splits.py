@@ -74,7 +74,8 @@ def test_nothing_wraps_at_the_bounds(options, rows):
             one, other = (p, gy, hy, interval), (p, whole[0] - gy, h - hy, interval)
             valid = 0 < hy < h and not (p.monotone and weight(*one) > weight(*other))
             expected.append(score(*one) + score(*other) if valid else -math.inf)
-        expected.append(score(p, *whole, interval) + max(round(p.gamma * ONE), 1))
+        over = max(round(p.reg_lambda * ONE), 1) << rule.gain_shift
+        expected.append(score(p, *whole, interval) + Fraction(round(max(p.gamma, 1e-6) * ONE * over), over))
         ours = [
             Fraction(int(n), int(d) << rule.gain_shift) if d else -math.inf for n, d in fractions[:, :, node].T
         ]
