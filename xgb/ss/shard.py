@@ -76,7 +76,8 @@ class Shard:
         questions: Questions,
         targets: Targets | None,
     ) -> None:
-        self._party, self._shape, self._rows = party, objective.shape, rows
+        self._party, self._shape = party, objective.shape
+        self._key = object()  # of routines: another shard, or a later job's, needs other correlations
         selectors = data.selectors(questions)
         stretches = cut(range(len(rows)), layout.block_rows)
         parts = [selectors.take(stretch) for stretch in stretches]
@@ -92,7 +93,7 @@ class Shard:
 
     def _histograms(self, step: str, nodes: int, vectors: Iterable[Shared]) -> Shared:
         count = nodes * 2 * self._shape.batch
-        with self._party.links.phase("histograms"), self._party.supply.routine((self._rows, step, nodes)):
+        with self._party.links.phase("histograms"), self._party.supply.routine((self._key, step, nodes)):
             sums = self._sums(count, (each.reshape(count, -1) for each in vectors))
         by_node = sums.reshape(nodes, 2, self._shape.batch, -1).rearranged(lambda data: data.transpose(1, 3, 0, 2))
         return by_node.reshape(2, -1, count // 2)
@@ -107,7 +108,7 @@ class Shard:
 
     def finish(self, splits: Bits, leaves: Bits) -> None:
         """Apply the last level's splits, and add the leaves to the margins."""
-        with self._party.supply.routine((self._rows, "finish")):
+        with self._party.supply.routine((self._key, "finish")):
             for block in self._blocks:
                 block.finish(splits, leaves)
 
