@@ -101,7 +101,9 @@ class Monitor:
         if disclosures.metrics:
             self._prepare("train", training, model.shape.weighted)
         if validation is not None and self._validating:
-            self._scorer = mode_of(model.shape).scorer(party, model.shape, validation, model.questions, max(len(model.rounds), 1))
+            self._scorer = mode_of(model.shape).scorer(
+                party, model.shape, validation, model.questions, max(len(model.rounds), 1)
+            )
             self._prepare("validation", validation, weighted_validation)
             self._add(model.rounds[: model.shape.inherited])
         if self._stopping and self._arithmetic is not None:
