@@ -27,11 +27,19 @@ def check(path: Path) -> None:
         raise InputError("plots need Matplotlib: pip install 'ssxgb[plot]'")
 
 
-def save(figure: "Figure", path: Path) -> None:
-    with atomic(path) as file, warnings.catch_warnings(record=True) as caught:
-        figure.savefig(file, format=path.suffix[1:].lower(), dpi=150)
-    if caught:  # Matplotlib warns once for every letter that its fonts lack
-        warnings.warn(f"{path}: {caught[0].message}", stacklevel=2)
+def save(figure: "Figure", path: Path) -> list[str]:
+    """Write the figure, and return a note if the fonts lack some letters. SVG leaves the fonts to its viewer."""
+    from matplotlib import rc_context
+
+    kind = path.suffix[1:].lower()
+    with (
+        atomic(path) as file,
+        rc_context({"svg.fonttype": "none"}),
+        warnings.catch_warnings(record=True) as caught,
+    ):
+        figure.savefig(file, format=kind, dpi=150)
+    lacking = kind != "svg" and any("Glyph" in str(each.message) for each in caught)
+    return [f"The installed fonts lack some letters in {path}; an .svg file would show them."] * lacking
 
 
 def learning_curve(

@@ -61,7 +61,7 @@ def summarise_importance(given: Namespace, outcomes: Mapping[str, ImportanceOutc
         cells = [(party, name, *(own[kind] for kind in _KINDS)) for party, name, own in rows]
         write_csv(pl.DataFrame(cells, table[0], orient="row", infer_schema_length=None), given.out)
     if given.plot is not None:
-        plots.save(plots.importances(found, given.by), given.plot)
+        say(*plots.save(plots.importances(found, given.by), given.plot))
 
 
 def run_reveal(given: Namespace) -> None:

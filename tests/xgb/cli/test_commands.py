@@ -1,0 +1,198 @@
+import io
+import json
+import re
+import shlex
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+import xgboost
+
+from tests.tasks import tables
+from xgb.cli import main
+from xgb.cli.display import Display
+
+PARTIES = "--party alice=alice.csv --party bob=bob.csv"
+TRAIN = f"train {PARTIES} --label y --out model --n-estimators 3 --max-depth 2"
+PREDICT = "predict --party bob=bob.csv --party alice=alice.csv --model model --out scores.csv"
+
+
+@pytest.fixture(autouse=True)
+def _files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, columns in tables().items():
+        pl.DataFrame(columns).write_csv(f"{name}.csv")
+
+
+@pytest.fixture
+def ssxgb(capsys):
+    def run(line, code=0):
+        returned, printed = main(shlex.split(line)), capsys.readouterr()
+        assert returned == code, printed.err
+        return printed
+
+    return run
+
+
+def scores():
+    return pl.read_csv("scores.csv")["prediction"].to_numpy()
+
+
+def change(file, **columns):
+    pl.read_csv(file).with_columns(**columns).write_csv(file)
+
+
+def test_train_predict_and_every_view_of_the_model(ssxgb):
+    printed = ssxgb(f"{TRAIN} --report run.json --drop job")
+    assert "calls: numbers" in printed.err
+    assert "Nothing beyond" in printed.out
+    report = json.loads(Path("run.json").read_text())
+    assert min(report["train_seconds"], report["bytes"], report["rounds"]) > 0
+    assert (report["rounds_kept"], report["disclosures"]) == (3, [])
+
+    ssxgb(PREDICT)
+    probabilities = scores()
+    ssxgb(f"{PREDICT} --margins --to bob")
+    assert np.array_equal(1 / (1 + np.exp(-scores())), probabilities)
+
+    assert "opened to bob" in ssxgb("reveal --model model --to bob --out model.json").out
+    booster = xgboost.Booster(model_file="model.json")
+    rows = np.column_stack([tables()["alice"]["age"], tables()["bob"]["calls"]])
+    ssxgb(f"{PREDICT} --rounds 2")
+    assert np.allclose(booster.inplace_predict(rows, iteration_range=(0, 2)), scores(), atol=1e-6)
+
+    assert re.search(r"bob +calls", ssxgb("importance --model model --out ranks.csv --plot ranks.svg").out)
+    assert pl.read_csv("ranks.csv")["weight"].sum() == sum(booster.get_score().values())
+    assert "calls" in Path("ranks.svg").read_text()
+    described = ssxgb("inspect model/bob.ssxgb").out
+    assert "calls (number)" in described
+    assert "age" not in described
+
+
+def test_validation_files_metrics_constraints_and_continuing(ssxgb):
+    validation = "--validation alice=alice.csv --validation bob=bob.csv --early-stopping-rounds 2"
+    printed = ssxgb(f"{TRAIN} {validation} --auc --plot curve.svg --decreasing calls --mode plain")
+    assert re.search(r"Metrics +at round 3: train-logloss .*validation-auc", printed.out)
+    assert "boosting round" in Path("curve.svg").read_text()
+    Path("model").rename("first")
+    assert "5 rounds" in ssxgb(f"train {PARTIES} --label y --out model --continue-from first --n-estimators 2").out
+    ssxgb(PREDICT)
+    before = scores()
+    change("bob.csv", calls=pl.col("calls") + 5)
+    ssxgb(PREDICT)
+    assert (scores() <= before).all()
+
+
+def test_classes_and_ids_stay_text(ssxgb):
+    for file in "alice.csv", "bob.csv":
+        change(file, id=pl.format("=id{}", pl.int_range(120)))
+    change("alice.csv", y=pl.col("job").replace({"cook": "@cook", "pilot": "\x1b[31mpilot"}))
+    printed = ssxgb(f"{TRAIN} --id id --objective multi:softprob --mode plain")
+    assert "\x1b" not in printed.err + printed.out + ssxgb("inspect model").out
+    pl.read_csv("bob.csv")[20:].write_csv("bob.csv")
+    assert "20 of 120 ids" in ssxgb(f"{PREDICT} --id id").out
+    written = pl.read_csv("scores.csv")
+    assert written.columns == ["id", "prediction", "p_\\x1b[31mpilot", "p_@cook", "p_nurse"]
+    assert written.row(0) == ("'=id0", None, None, None, None)
+    assert set(written["prediction"][20:]) == {"'@cook", "nurse", "\\x1b[31mpilot"}
+    assert "100 ids" in ssxgb(f"psi {PARTIES} --id id --out common.csv").out
+    assert set(pl.read_csv("common.csv")["id"]) == set(written["id"][20:])
+
+
+def test_options_and_id_columns_may_differ_by_party(ssxgb):
+    change("alice.csv", id=pl.int_range(120))
+    Path("bob.csv").write_bytes(("编号,次数\n" + "".join(f"{k},{k % 7}\n" for k in range(120))).encode("gbk"))
+    assert "--encoding" in ssxgb(TRAIN, 2).err
+    printed = ssxgb(f"{TRAIN} --mode plain --encoding bob=gbk --id id --id bob=编号 --categorical 次数")
+    assert "次数: 7 categories" in printed.err
+
+
+def test_split_makes_files_that_train(ssxgb):
+    Path("all.csv").write_text("a;b;y\n" + "".join(f"{k},5;{k % 5 or ''};{k % 2}\n" for k in range(50)))
+    ssxgb("split all.csv --label y --out . --test-fraction 0.2")
+    assert "--overwrite" in ssxgb("split all.csv --label y --out . --test-fraction 0.2", 2).err
+    printed = ssxgb(TRAIN.replace("=", "=train_") + " --mode plain")
+    assert "40 rows; features: alice 1, bob 1" in printed.out
+    assert "a: numbers, decimal comma" in printed.err
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        (f"{TRAIN} --max-dept 3", "did you mean --max-depth?"),
+        (f"{TRAIN} --eta 1", "did you mean --learning-rate?"),
+        (f"{TRAIN} --max-bin 1", "max_bin must be"),
+        (f"{TRAIN} --scheme ou", "needs mode sgb"),
+        (f"{TRAIN} --party carol", "NAME=FILE"),
+        (f"{TRAIN} --party bob=bob.csv", "two parties are called 'bob'"),
+        (f"{TRAIN} --party carol=absent.csv", "cannot read absent.csv"),
+        (f"{TRAIN} --drop nothing", "no party's table has a column 'nothing'"),
+        (f"{TRAIN} --report alice.csv", "one of the inputs"),
+        (f"{TRAIN} --out alice.csv", "not a folder"),
+        (f"{TRAIN} --plot curve.txt", "must end in"),
+        (f"{TRAIN} --validation alice=alice.csv", "a table for each"),
+        (PREDICT, "no model in model"),
+        ("inspect alice.csv", "not an ssxgb model"),
+        ("trian", "invalid choice"),
+    ],
+)
+def test_bad_input_gets_one_line_and_leaves_nothing(line, cause, ssxgb):
+    printed = ssxgb(f"{line} --quiet", 2)
+    assert (printed.out, printed.err.count("\n")) == ("", 1)
+    assert cause in printed.err
+    assert sorted(each.name for each in Path().iterdir()) == ["alice.csv", "bob.csv"]
+
+
+def test_the_demo_shows_a_gain(ssxgb):
+    alone, together = map(float, re.findall(r" (0\.\d{3})\n", ssxgb("demo").out))
+    assert together > alone + 0.05 > 0.65
+
+
+def test_help_loads_nothing_heavy():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "xgb", "train", "--help"], capture_output=True
+    )
+    assert b"--max-depth" in done.stdout
+    assert not re.search(rb"\| +(numba|polars|matplotlib)\n", done.stderr)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_a_stopped_job_resumes(stop, ssxgb):
+    line = f"{TRAIN} --n-estimators 15 --max-depth 1 --checkpoint-seconds 0 --quiet"
+    with subprocess.Popen([sys.executable, "-m", "xgb", *line.split()], stderr=subprocess.PIPE, text=True) as job:
+        while job.poll() is None and not any(Path().glob("model/bob.checkpoints/*[3-9]")):
+            time.sleep(0.002)
+        job.send_signal(stop)
+        said = job.communicate()[1]
+    if stop == signal.SIGINT:
+        assert (job.returncode, said) == (
+            130,
+            "ssxgb: interrupted; add --resume to go on from the last checkpoint\n",
+        )
+    assert "unfinished" in ssxgb(PREDICT, 2).err
+    ssxgb(f"{line} --resume --report run.json")
+    assert json.loads(Path("run.json").read_text())["rounds_resumed"] >= 2
+    ssxgb(PREDICT)
+    resumed = scores()
+    ssxgb(f"{line} --overwrite --mode plain")
+    ssxgb(PREDICT)
+    assert np.array_equal(scores(), resumed)
+
+
+@pytest.mark.parametrize("terminal", [False, True])
+def test_progress_is_a_bar_on_a_terminal_and_few_lines_elsewhere(terminal, monkeypatch):
+    class Stream(io.StringIO):
+        def isatty(self):
+            return terminal
+
+    monkeypatch.setattr(sys, "stderr", stream := Stream())
+    with Display() as display:
+        for done in range(101):
+            display("alice", ("step", "training", done, 100))
+            display("bob", ("step", "training", done, 100))
+    assert " left]" in stream.getvalue() if terminal else stream.getvalue() == "Training 100/100\n"
