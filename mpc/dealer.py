@@ -4,7 +4,6 @@ import json
 import math
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -44,14 +43,18 @@ class _Dealer:
         return {index: ring.random(prg, shapes[index]) for index, prg in enumerate(self._prgs)}
 
     def random(self, ring: Ring, shape: Shape) -> np.ndarray:
-        return np.asarray(reduce(ring.add, (ring.random(prg, shape) for prg in self._prgs)))
+        total = ring.random(self._prgs[0], shape)
+        for prg in self._prgs[1:]:
+            ring.add(total, ring.random(prg, shape), total)
+        return total
 
     def derived(self, ring: Ring, shape: Shape, value: Callable[[], np.ndarray]) -> np.ndarray:
         turn = self._turns.next(math.prod(shape) * ring.size)
         correction = whole = value()
         for index, prg in enumerate(self._prgs):
             if index != turn:
-                correction = ring.subtract(correction, ring.random(prg, shape))
+                share = ring.random(prg, shape)
+                correction = ring.subtract(correction, share, share)
         self._links.send(self._names[turn], ring.pack(correction))
         self._links.flush(_AHEAD_BYTES)
         return whole

@@ -5,6 +5,7 @@ Pickles travel only between a launcher and its own descendants, over socket pair
 
 import atexit
 import fcntl
+import gc
 import importlib
 import io
 import os
@@ -101,7 +102,7 @@ class Host:
                 [sys.executable, "-c", _BOOT, str(theirs.fileno()), *map(str, sys.path)],
                 stdin=subprocess.PIPE,
                 pass_fds=[theirs.fileno()],
-                env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+                env={"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1", **os.environ, "OPENBLAS_NUM_THREADS": "1"},
                 start_new_session=True,  # Ctrl-C reaches the launcher alone, which then stops the rest
             )
         self._channel = Channel(ours)
@@ -253,6 +254,7 @@ def _obey(verb: str, argument: Any, sockets: list[socket.socket], children: dict
         for module in modules:
             with suppress(Exception):  # a worker that needs it fails again, and reports that
                 importlib.import_module(module)
+        gc.freeze()  # so that no worker's collector walks, and thereby copies, what was imported
     elif verb == "fork":
         children[argument] = os.fork()
         if children[argument] == 0:

@@ -12,7 +12,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from mpc.jit import i64, kernel, reads, u8, u64, writes
-from mpc.simd import LANES, address
+from mpc.simd import LANES, address, load, store
 
 _BYTES = ir.VectorType(ir.IntType(8), 8 * LANES)
 
@@ -73,6 +73,17 @@ def unpack(data: np.ndarray, size: int, out: np.ndarray) -> None:
         for k in range(size):
             word |= np.uint64(data[n * size + k]) << np.uint64(8 * k)
         out[n] = word
+
+
+@kernel(reads(u8), i64, writes(u8), i64)
+def restride(data: np.ndarray, step: int, out: np.ndarray, out_step: int) -> None:
+    """Copy records of `step` bytes to records of `out_step`, of which the longer is the other in whole words."""
+    size, last = min(step, out_step), len(data) // step - 1
+    for n in range(last):  # a word that runs over is written again with the next record
+        for k in range(0, size, 8):
+            store(out, n * out_step + k, load(data, n * step + k))
+    for k in range(out_step if last >= 0 else 0):
+        out[last * out_step + k] = data[last * step + k] if k < size else 0
 
 
 @intrinsic

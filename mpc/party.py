@@ -111,8 +111,8 @@ class Party:
             for message in self.exchange(packed[0] if len(packed) == 1 else np.concatenate(packed)):
                 start = 0
                 for k, x in enumerate(masked):
-                    part, start = message[start : start + len(packed[k])], start + len(packed[k])
-                    totals[k] = np.asarray(x.ring.add(totals[k], x.ring.unpack(part, x.data.shape)))
+                    heard = x.ring.unpack(message[start : start + len(packed[k])], x.data.shape)
+                    totals[k], start = x.ring.add(totals[k], heard, heard), start + len(packed[k])
         return totals
 
     def reveal(self, x: Share, to: str | None = None) -> Any:

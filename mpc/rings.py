@@ -17,7 +17,7 @@ Shape = tuple[int, ...]
 
 
 def _words(x: np.ndarray) -> np.ndarray:
-    return np.ascontiguousarray(x).reshape(-1).view(np.uint64)
+    return x.ravel().view(np.uint64)
 
 
 class Ring:
@@ -37,8 +37,9 @@ class Ring:
         return np.zeros(shape, self.dtype)
 
     def random(self, prg: Prg, shape: Shape) -> np.ndarray:
-        size = math.prod(shape) * self.size
-        return self.unpack(prg.words(-(-size // 8)).view(np.uint8)[:size], shape)
+        if self.limbs == 1:
+            return prg.words(*shape)
+        return np.ndarray(shape, self.dtype, prg.words(math.prod(shape) * self.limbs))
 
     def encode(self, values: Any) -> np.ndarray:
         """Integers of any size, reduced into the ring."""
@@ -67,22 +68,24 @@ class Ring:
         words = _words(x)
         if self.size % 8 == 0:
             return words.view(np.uint8)
+        out = np.empty(x.size * self.size, np.uint8)
         if self.limbs > 1:
-            return words.view(np.uint8).reshape(-1, 8 * self.limbs)[:, : self.size].flatten()
-        out = np.empty(len(words) * self.size, np.uint8)
-        packing.pack(words, self.size, out)
+            packing.restride(words.view(np.uint8), 8 * self.limbs, out, self.size)
+        else:
+            packing.pack(words, self.size, out)
         return out
 
     def unpack(self, data: np.ndarray, shape: Shape) -> np.ndarray:
+        """Undo `pack`. The result may be a view of `data`."""
         if self.size % 8 == 0:
-            return np.require(data.view(self.dtype), requirements="A").reshape(shape)
+            words = data.view(np.uint64)
+            return np.ndarray(shape, self.dtype, words if words.flags.aligned else words.copy())
+        out = np.empty(shape, self.dtype)
         if self.limbs > 1:
-            out = self.zeros((math.prod(shape),))  # so that no share carries stale memory into a file
-            out.view(np.uint8).reshape(-1, 8 * self.limbs)[:, : self.size] = data.reshape(-1, self.size)
+            packing.restride(data, self.size, out.ravel().view(np.uint8), 8 * self.limbs)
         else:
-            out = np.empty(math.prod(shape), self.dtype)
-            packing.unpack(data, self.size, out)
-        return out.reshape(shape)
+            packing.unpack(data, self.size, out.ravel())
+        return out
 
     def field(self, x: np.ndarray, low: int, high: int, into: "Ring") -> np.ndarray:
         """Bits [low, high) of each element, as an unsigned number in another ring."""
@@ -98,11 +101,12 @@ class Ring:
         packing.to_planes(_words(x).reshape(-1, self.limbs), out)
         return out
 
-    def add(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return np.add(x, y)
+    def add(self, x: np.ndarray, y: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        """`out` is a contiguous array to overwrite, which may be an operand."""
+        return np.add(x, y, out)
 
-    def subtract(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return np.subtract(x, y)
+    def subtract(self, x: np.ndarray, y: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        return np.subtract(x, y, out)
 
     def multiply(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         return np.multiply(x, y)
@@ -125,25 +129,31 @@ class WideRing(Ring):
         values = [int.from_bytes(data[at : at + size], "little", signed=True) for at in range(0, len(data), size)]
         return np.array(values, object).reshape(x.shape)
 
-    def _apply(self, operation: Any, x: np.ndarray, y: np.ndarray, *options: Any) -> np.ndarray:
-        out = np.empty(x.shape if x.shape == y.shape else np.broadcast(x, y).shape, self.dtype)
-        operands = []
-        for operand in (x, y):
-            if operand.size not in (1, out.size):
-                operand, narrow = np.empty_like(out), operand
-                operand[...] = narrow
-            operands.append(_words(operand))
-        operation(*operands, _words(out), self.limbs, *options)
+    def _apply(self, kernel: Any, x: np.ndarray, y: np.ndarray, out: np.ndarray | None, *options: Any) -> np.ndarray:
+        shape = x.shape
+        if y.shape != shape:
+            shape = np.broadcast(x, y).shape
+            x, y = self._spread(x, shape), self._spread(y, shape)
+        if out is None:
+            out = np.empty(shape, self.dtype)
+        kernel(_words(x), _words(y), _words(out), self.limbs, *options)
         return out
 
-    def add(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return self._apply(limbs.add, x, y, 0)
+    def _spread(self, x: np.ndarray, shape: Shape) -> np.ndarray:
+        if x.size == 1 or x.shape == shape:
+            return x
+        spread = np.empty(shape, self.dtype)
+        spread[...] = x
+        return spread
 
-    def subtract(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return self._apply(limbs.add, x, y, 1)
+    def add(self, x: np.ndarray, y: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        return self._apply(limbs.add, x, y, out, 0)
+
+    def subtract(self, x: np.ndarray, y: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        return self._apply(limbs.add, x, y, out, 1)
 
     def multiply(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return self._apply(limbs.multiply, x, y)
+        return self._apply(limbs.multiply, x, y, None)
 
     def sum(self, x: np.ndarray, axis: int) -> np.ndarray:
         # Sums of 32-bit halves stay below 2^64 for up to 2^32 terms. Their carries are the odd halves' place.
@@ -178,8 +188,8 @@ class BitRing(Ring):
         """Unpack the first `count` bits of the last axis, as uint8."""
         return np.unpackbits(np.ascontiguousarray(x).view(np.uint8), axis=-1, count=count, bitorder="little")
 
-    def add(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return x ^ y
+    def add(self, x: np.ndarray, y: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        return np.bitwise_xor(x, y, out)
 
     subtract = add
 

@@ -76,13 +76,15 @@ class Shared(Share):
     def __add__(self, other: Any) -> Self:
         if isinstance(other, Shared):
             return self.like(self.ring.add(self.data, self._partner(other)))
-        return self.plus_public(self.ring.encode(other))
+        return self if type(other) is int and not other else self.plus_public(self.ring.encode(other))
 
     __radd__ = __add__
 
     def __sub__(self, other: Any) -> Self:
         if isinstance(other, Shared):
             return self.like(self.ring.subtract(self.data, self._partner(other)))
+        if isinstance(other, int):
+            return self + -other
         return self.plus_public(self.ring.subtract(self.ring.encode(0), self.ring.encode(other)))
 
     def __neg__(self) -> Self:

@@ -25,9 +25,11 @@ from protocols.truncation import rescale
 def _owner_terms(matrix: FixedMatrix, block: Selectors, own: np.ndarray, hidden: np.ndarray) -> Shared:
     """Trade masked shares, and sum by bucket this party's own share plus the others' masked ones. One round."""
     party, ring = matrix.party, matrix.ring
-    heard = [ring.unpack(message, own.shape) for message in party.exchange(ring.pack(hidden))]
+    for message in party.exchange(ring.pack(hidden)):
+        heard = ring.unpack(message, own.shape)
+        own = ring.add(own, heard, heard)
     sums = ring.zeros((len(own), sum(matrix.widths)))
-    sums[:, matrix.spans[party.index]] = block.sums(reduce(ring.add, heard, own))
+    sums[:, matrix.spans[party.index]] = block.sums(own)
     return Shared(ring, sums, party.leads)
 
 
@@ -35,12 +37,14 @@ class DenseSums:
     """Uniform masks, for any ring of up to 64 bits. Time and memory grow with rows x questions.
 
     Setting up opens M - R, which is uniform: one element for each cell, and one round for each block of rows.
+    `ahead` is that of `FixedMatrix`.
     """
 
-    def __init__(self, party: Party, widths: Shape, blocks: Sequence[Selectors], ring: Ring) -> None:
+    def __init__(self, party: Party, widths: Shape, blocks: Sequence[Selectors], ring: Ring, ahead: int = 0) -> None:
         self._blocks = blocks
         self._matrices = [
-            FixedMatrix(party, ring, widths, ring.encode(BITS.flags(block.planes, block.rows))) for block in blocks
+            FixedMatrix(party, ring, widths, ring.encode(BITS.flags(block.planes, block.rows)), ahead)
+            for block in blocks
         ]
 
     def __call__(self, count: int, vectors: Iterable[Shared]) -> Shared:
@@ -51,7 +55,7 @@ class DenseSums:
         parts = []
         for matrix, block, v in zip(self._matrices, self._blocks, vectors, strict=True):
             r, of_masks = matrix.draw(count)
-            sums = _owner_terms(matrix, block, v.data, v.ring.subtract(v.data, r)) + of_masks
+            sums = _owner_terms(matrix, block, v.data, v.ring.subtract(v.data, r, r)) + of_masks
             parts.append(concatenate([sums, v.sum(1)[:, None]], 1))
         return reduce(Shared.__add__, parts)
 
@@ -66,7 +70,7 @@ class LatticeSums:
     """
 
     def __init__(
-        self, party: Party, widths: Shape, blocks: Sequence[Selectors], ring: Ring, noise_bits: int
+        self, party: Party, widths: Shape, blocks: Sequence[Selectors], ring: Ring, noise_bits: int, ahead: int = 0
     ) -> None:
         self._party, self._blocks, self._ring = party, blocks, ring
         modulus = ring_of(min(ring.bits + noise_bits, 64))
@@ -80,11 +84,11 @@ class LatticeSums:
         hint = modulus.zeros((widths[party.index], lattice.DEGREE))
         for a, block in zip(self._public, blocks, strict=True):
             a.hint(block.planes, into=hint)
-        self._hints = FixedMatrix(party, modulus, widths, hint)
+        self._hints = FixedMatrix(party, modulus, widths, hint, ahead, ternary=True)
 
     def __call__(self, count: int, vectors: Iterable[Shared]) -> Shared:
         """As `DenseSums`. Opens ring-LWE encryptions of the shares. One round a block, and one `rescale`."""
-        s, of_masks = self._hints.draw(count, ternary=True)
+        s, of_masks = self._hints.draw(count)
         sums, secrets = -of_masks, lattice.Secrets(s.view(np.int64))
         totals = self._party.public(np.zeros(count, np.int64), self._ring)
         for a, block, v in zip(self._public, self._blocks, vectors, strict=True):

@@ -19,12 +19,17 @@ class FixedMatrix:
     """The parties' blocks (width, length), stacked in party order.
 
     Opens X - R, which is uniform. One round; each element goes to each other party.
+
+    The vectors r are uniform, or in {-1, 0, 1} if `ternary`. They are drawn at least `ahead` at a time, since
+    one pass over the matrix serves many about as fast as it serves two.
     """
 
-    def __init__(self, party: Party, ring: Ring, widths: Shape, own: np.ndarray) -> None:
+    def __init__(self, party: Party, ring: Ring, widths: Shape, own: np.ndarray, ahead: int = 0, ternary: bool = False) -> None:
         name = f"matrix {len(party.supply.held)}"  # new, since names are never given up
         self.party, self.name, self.ring, self.widths, self.length = party, name, ring, widths, own.shape[1]
         self.spans = [slice(stop - width, stop) for stop, width in zip(accumulate(widths), widths, strict=True)]
+        self._ahead, self._ternary = ahead, ternary
+        self._stock: tuple[np.ndarray, Shared] | None = None
         own_mask = party.supply(correlations.matrix, name, ring, widths, self.length)[party.index]
         message = ring.pack(ring.subtract(own, own_mask))
         for peer in party.others:
@@ -36,13 +41,20 @@ class FixedMatrix:
         }
         party.links.flush()
 
-    def draw(self, vectors: int, ternary: bool = False) -> tuple[np.ndarray, Shared]:
+    def draw(self, vectors: int) -> tuple[np.ndarray, Shared]:
         """Fresh private vectors r (vectors, length), and shares of each block times the other parties' r.
 
         The shares are (vectors, total width). Opens nothing. No round; the dealer sends one element for each.
         """
+        if self._stock is None or len(self._stock[0]) < vectors:
+            self._stock = self._fresh(max(vectors, self._ahead))
+        r, products = self._stock
+        self._stock = (r[vectors:], products[vectors:]) if len(r) > vectors else None
+        return r[:vectors], products[:vectors]
+
+    def _fresh(self, vectors: int) -> tuple[np.ndarray, Shared]:
         party, ring, shape = self.party, self.ring, (vectors, self.length)
-        parts, dealt = party.supply(correlations.matrix_product, self.name, ring, self.widths, shape, ternary)
+        parts, dealt = party.supply(correlations.matrix_product, self.name, ring, self.widths, shape, self._ternary)
         r, known = parts[party.index], ring.zeros(dealt.shape)
         for owner, block in self.masked.items():
             known[:, self.spans[owner]] = ring.inner(r, block)

@@ -12,7 +12,7 @@ from mpc.rings import BITS
 from mpc.shares import AnyShare, Share
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Masked(Generic[AnyShare]):
     """A shared value x that all parties have seen under a mask: x = public + mask."""
 
@@ -49,9 +49,10 @@ def product(party: Party, x: Masked, y: Masked[AnyShare], form: str = "elementwi
     if ring is BITS and form == "elementwise" and x.share.shape[-1] != y.share.shape[-1]:
         raise ValueError(f"bits of shapes {x.share.shape} and {y.share.shape} differ in their last axis")
     # With x = d + a and y = e + b:  f(x, y) = f(d, y) + f(a, e) + f(a, b)
-    known = ring.add(bilinear(form, ring, x.public, y.share.data), bilinear(form, ring, x.mask, y.public))
-    dealt = party.supply(correlations.product, form, x.held(party), y.held(party), ring, known.shape)
-    return y.share.like(ring.add(known, dealt))
+    known = bilinear(form, ring, x.public, y.share.data)
+    total = party.supply(correlations.product, form, x.held(party), y.held(party), ring, known.shape)
+    ring.add(total, known, total)
+    return y.share.like(ring.add(total, bilinear(form, ring, x.mask, y.public), total))
 
 
 def multiply(party: Party, x: AnyShare, y: AnyShare) -> AnyShare:

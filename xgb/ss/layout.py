@@ -16,6 +16,7 @@ _BLOCK_ROWS = MAX_ROWS - DEGREE
 _BLOCK_ELEMENTS = 1 << 22  # in the vectors of a block's deepest level
 _ROWS_FOR_A_WORKER = 1 << 17  # with fewer, starting it takes longer than it saves
 _DENSE_ROWS = 2 * DEGREE  # up to here the lattice saves no dense work
+_MOST_AHEAD = 64
 _DENSE_CELLS = 1 << 23
 
 
@@ -40,17 +41,22 @@ def block_rows(elements_per_row: int, budget: int = _BLOCK_ELEMENTS) -> int:
 
 @dataclass(frozen=True)
 class Layout:
-    """`noise_bits` is None where histograms use uniform masks, and otherwise the scale of the lattice's."""
+    """`noise_bits` is None where histograms use uniform masks, and otherwise the scale of the lattice's.
+
+    `ahead` is how many vectors' masks are drawn together: a round's worth if they are few, or else as needed.
+    """
 
     shards: list[range]
     block_rows: int
     noise_bits: int | None
+    ahead: int
 
     @classmethod
     def of(cls, objective: Objective, lanes: int) -> "Layout":
         shape = objective.shape
         vectors = shape.batch << shape.parameters.max_depth
         rows, block = range(shape.rows), block_rows(vectors // 2)
+        ahead = vectors if vectors <= _MOST_AHEAD else 0
         if shape.rows > _DENSE_ROWS and shape.rows * shape.width > _DENSE_CELLS:
             most = _SHARD_ROWS
             while most >= _DENSE_ROWS:  # the largest shards whose sums leave room for the noise
@@ -58,6 +64,6 @@ class Layout:
                 sums = len(shards) * shape.width * vectors * shape.parameters.n_estimators
                 noise = noise_bits(len(shards[0]), len(shape.parties) - 1, sums)
                 if max(objective.bounds(len(shards[0]))) + 1 << noise <= 1 << 62:
-                    return cls(shards, block, noise)
+                    return cls(shards, block, noise, ahead)
                 most //= 2
-        return cls(cut(rows, _SHARD_ROWS, lanes), block, None)
+        return cls(cut(rows, _SHARD_ROWS, lanes), block, None, ahead)

@@ -87,9 +87,9 @@ class Shard:
         ]
         self._sums: DenseSums | LatticeSums
         if layout.noise_bits is None:
-            self._sums = DenseSums(party, self._shape.widths, parts, objective.ring)
+            self._sums = DenseSums(party, self._shape.widths, parts, objective.ring, layout.ahead)
         else:
-            self._sums = LatticeSums(party, self._shape.widths, parts, objective.ring, layout.noise_bits)
+            self._sums = LatticeSums(party, self._shape.widths, parts, objective.ring, layout.noise_bits, layout.ahead)
 
     def _histograms(self, step: str, nodes: int, vectors: Iterable[Shared]) -> Shared:
         count = nodes * 2 * self._shape.batch
