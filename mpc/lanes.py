@@ -24,6 +24,10 @@ if TYPE_CHECKING:
 Group = Callable[..., list[Any]]
 
 
+def _is_offer(value: Any) -> bool:
+    return isinstance(value, dict) and all(type(text) is str for text in value.values())
+
+
 class Workforce(ExitStack):
     """One process's workers, the dealer's or a party's. Closing it stops them, whatever they are doing."""
 
@@ -65,11 +69,8 @@ class Workforce(ExitStack):
 
     def _offers(self, peer: str) -> list[Offer]:
         offers = self._links.receive_json(peer)
-        if isinstance(offers, list) and len(offers) == self.count:
-            if all(
-                isinstance(offer, dict) and all(type(text) is str for text in offer.values()) for offer in offers
-            ):
-                return offers
+        if isinstance(offers, list) and len(offers) == self.count and all(map(_is_offer, offers)):
+            return offers
         raise PeerError(peer, "sent something other than its workers' addresses")
 
     def _by_lane(self, answers: Iterable[Mapping[int, Any]]) -> list[Any]:

@@ -25,7 +25,7 @@ class Site(Protocol):
         """How many workers to start unasked, with this many cores to themselves."""
 
     def meet(self, me: str, lane: int, folder: Path, node: str | None) -> AbstractContextManager["Meeting"]:
-        """Get ready for a lane. `folder` is private and temporary; `node` is this machine's address in a cluster."""
+        """Get ready for a lane. `folder` is private and temporary; `node` is our address in a cluster."""
 
 
 class Meeting(Protocol):

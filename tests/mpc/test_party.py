@@ -115,8 +115,8 @@ def test_a_routine_that_changes_is_refused(lengths, message):
 @pytest.mark.parametrize("bits", [8, 24, 64])
 def test_ternary_secrets_are_even_in_any_ring(bits):
     def play(party):
-        matrix = FixedMatrix(party, ring(bits), (np.int64(1), 1), ring(bits).zeros((1, 4096)))
-        return matrix.draw(16, ternary=True)[0].view(np.int64)
+        matrix = FixedMatrix(party, ring(bits), (np.int64(1), 1), ring(bits).zeros((1, 4096)), ternary=True)
+        return matrix.draw(16)[0].view(np.int64)
 
     counts = np.bincount(everyone(2, play)[0].reshape(-1) + 1)
     assert len(counts) == 3
