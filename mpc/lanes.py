@@ -5,7 +5,7 @@ work are objects that live on a lane: the k-th of a group is on lane k modulo th
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from functools import partial
 from itertools import count as numbers
 from typing import TYPE_CHECKING, Any
@@ -44,14 +44,15 @@ class Workforce(ExitStack):
     def cores(self) -> int:
         """Of this machine, or of the Ray cluster."""
         if self._cores is None:
-            with self._links.phase("starting workers"):
-                self._cores = self.enter_context(ray_cluster(self._crew().ray)) if self._crew().ray else cores()
+            address = self._crew().ray
+            with self._links.phase("starting workers") if address else nullcontext():
+                self._cores = self.enter_context(ray_cluster(address)) if address else cores()
         return self._cores
 
     def start(self, count: int, modules: set[str]) -> None:
         """Start workers for `count` lanes, and link them to the other processes' workers."""
-        size = min(self._crew().workers or self.cores(), count)
-        self.cores()
+        available = self.cores()  # which also connects to Ray
+        size = min(self._crew().workers or available, count)
         with self._links.phase("starting workers"):
             modules = modules | {"mpc.party", "mpc.dealer"}
             self._pool = self.enter_context(

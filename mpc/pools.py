@@ -5,12 +5,14 @@ a repeated call would use masks again.
 """
 
 import importlib
+import logging
 import math
 import os
 import secrets
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from ipaddress import ip_address
 from pathlib import Path
 from site import getuserbase
 from tempfile import TemporaryDirectory
@@ -101,11 +103,16 @@ def ray_cluster(address: str) -> Iterator[int]:
             options: dict[str, Any] = {"include_dashboard": False, "object_store_memory": 1 << 29}
             try:
                 ray.init(
-                    address, logging_level="ERROR", log_to_driver=False, **options if address == "local" else {}
+                    address,
+                    logging_level=logging.ERROR,
+                    log_to_driver=False,
+                    **options if address == "local" else {},
                 )
             except (ConnectionError, ValueError) as error:
                 raise InputError(f"cannot reach Ray at {address!r}: {str(error).splitlines()[0]}") from None
             stack.callback(ray.shutdown)
+            if address == "local" and not ip_address(ray.util.get_node_ip_address()).is_loopback:
+                raise InputError("Ray cannot be kept to loopback once it is imported: leave importing it to ssxgb")
         yield int(ray.cluster_resources().get("CPU", 1))
 
 
@@ -128,7 +135,7 @@ def ray_pool(me: str, size: int, modules: set[str]) -> Iterator[Pool]:
 
     share = math.floor(min(ray.available_resources().get("CPU", 0) / size, 1) * 100) / 100
     kind = ray.remote(num_cpus=share, max_restarts=0, max_task_retries=0, scheduling_strategy="SPREAD")(_Actor)
-    actors = [kind.remote(modules) for _ in range(size)]
+    actors: list[Any] = [kind.remote(modules) for _ in range(size)]
 
     def pool(method: str, arguments: Sequence[tuple[Any, ...]]) -> list[Any]:
         waiting = calls = [

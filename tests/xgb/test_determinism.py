@@ -68,7 +68,7 @@ def test_any_layout_agrees(objective, counts, monkeypatch):
     expected = fitted(parts, mode="plain", **options).margins
     monkeypatch.setattr(layout.block_rows, "__defaults__", (1,))
     monkeypatch.setattr(routing, "_PATH_BITS", 1)
-    monkeypatch.setattr(import_module("xgb.ss.grower"), "CANDIDATES", 1)
+    monkeypatch.setattr(import_module("xgb.ss.growing"), "CANDIDATES", 1)
     monkeypatch.setattr(layout, "_SHARD_ROWS", 2 * DEGREE)
     for lattice in False, True:
         monkeypatch.setattr(layout, "_DENSE_CELLS", 0 if lattice else 1 << 60)

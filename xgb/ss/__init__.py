@@ -11,12 +11,21 @@ A tree is always complete. The children of a level's node i are the next level's
 """
 
 from mpc.party import Party
+from xgb.dataset import Dataset
+from xgb.modes import Holdings
+from xgb.questions import Questions
 from xgb.shape import JobShape
-from xgb.ss.grower import Grower as grower
-from xgb.ss.routing import Scorer as scorer
-
-__all__ = ["arithmetic", "grower", "scorer"]
+from xgb.ss.growing import Grower
+from xgb.ss.routing import Scorer
 
 
 def arithmetic(party: Party, shape: JobShape) -> Party:
     return party
+
+
+def grower(party: Party, shape: JobShape, holdings: Holdings) -> Grower:
+    return Grower(party, shape, holdings)
+
+
+def scorer(party: Party, shape: JobShape, data: Dataset, questions: Questions, rounds: int) -> Scorer:
+    return Scorer(party, shape, data, questions, rounds)
