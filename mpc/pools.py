@@ -112,7 +112,7 @@ def ray_cluster(address: str) -> Iterator[int]:
                 raise InputError(f"cannot reach Ray at {address!r}: {str(error).splitlines()[0]}") from None
             stack.callback(ray.shutdown)
             if address == "local" and not ip_address(ray.util.get_node_ip_address()).is_loopback:
-                raise InputError("Ray cannot be kept to loopback once it is imported: leave importing it to ssxgb")
+                raise InputError("Ray was imported too early to be kept to loopback: let ssxgb import it")
         yield int(ray.cluster_resources().get("CPU", 1))
 
 
