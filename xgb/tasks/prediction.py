@@ -57,7 +57,7 @@ def predict(party: Party, request: PredictRequest) -> PredictOutcome:
     )
     if request.out is not None:
         write_csv(_sheet(outcome, request.margins), request.out)
-    return outcome
+    return replace(outcome, usage=replace(outcome.usage, seconds=perf_counter() - began))
 
 
 def _spread(values: np.ndarray, common: np.ndarray | slice, rows: int) -> np.ndarray:
