@@ -1,0 +1,1 @@
+"""Benchmarks of ssxgb against XGBoost in the clear and SecretFlow. Run `python -m bench --help`."""

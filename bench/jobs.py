@@ -1,0 +1,144 @@
+"""What is measured: the modes, and the jobs that run through them."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+SLOW_LINK = (100.0, 20.0)
+
+
+@dataclass(frozen=True)
+class Mode:
+    """A system under test. `runners` names its program in `bench.runners` for each kind of job."""
+
+    title: str
+    runners: dict[str, str]
+    against: tuple[str, ...] = ()  # the modes that its time is compared with
+    parameters: dict[str, Any] = field(default_factory=dict)
+    options: dict[str, Any] = field(default_factory=dict)  # for the runner
+    repeated: bool = True
+    fits_slow_links: bool = False
+
+
+def _ours(title: str, *against: str, **rest: Any) -> Mode:
+    runners = {"train": "simulated", "psi": "simulated", "operations": "operations", "floors": "floors"}
+    return Mode(title, runners, against, **rest)
+
+
+def _secretflow(title: str, **options: Any) -> Mode:
+    runners = dict.fromkeys(("train", "psi", "operations"), "secretflow")
+    return Mode(f"SecretFlow {title}", runners, options=options, repeated=False)
+
+
+MODES = {
+    "ss": _ours("ssxgb ss", "sf-ss128", "sf-sgb-ou", "sf-semi2k", "sgb-ou", "xgboost", fits_slow_links=True),
+    "sgb-ou": _ours("ssxgb sgb", "sf-sgb-ou", "xgboost", parameters={"mode": "sgb"}, fits_slow_links=True),
+    "sgb-paillier": _ours(
+        "ssxgb sgb, Paillier",
+        "sf-sgb-paillier",
+        parameters={"mode": "sgb", "scheme": "paillier"},
+        fits_slow_links=True,
+    ),
+    "ss-tls": Mode("ssxgb ss, over TLS", {"train": "deployed"}, ("ss",)),
+    "ss-serial": _ours("ssxgb ss, one worker", "ss", options={"workers": 1}),
+    "ss-workers": _ours("ssxgb ss, two workers", "ss", options={"workers": 2}),
+    "ss-ray": _ours("ssxgb ss, on Ray, less its start-up", "ss", options={"ray": "local"}, repeated=False),
+    "ss-cold": _ours("ssxgb ss, with start-up and compiling", options={"cold": True}, repeated=False),
+    "psi": _ours("ssxgb PSI", "sf-psi", fits_slow_links=True),
+    "machine": _ours("this machine"),
+    "xgboost": Mode("XGBoost in the clear", {"train": "clear"}, fits_slow_links=True),
+    "sf-ss128": _secretflow("SS-XGB"),
+    "sf-sgb-ou": _secretflow("SGB", scheme="ou"),
+    "sf-sgb-paillier": _secretflow("SGB, Paillier", scheme="paillier"),
+    "sf-semi2k": _secretflow("SEMI2K"),
+    "sf-psi": _secretflow("ECDH PSI"),
+}
+
+
+@dataclass(frozen=True)
+class Job:
+    """`rows` are a table's rows, an operation's elements or a party's ids, as `kind` has it."""
+
+    title: str
+    modes: tuple[str, ...] = ("ss", "xgboost")
+    kind: str = "train"
+    rows: int = 20_000
+    features: int = 20
+    test_rows: int = 10_000
+    parties: int = 2
+    parameters: dict[str, Any] = field(default_factory=dict)
+    constraints: dict[str, int] = field(default_factory=dict)  # on the label holder's columns
+    link: tuple[float, float] | None = None  # Mbit/s each way, and ms for a round trip
+    ring: int = 64
+    bank: bool = False  # on the Bank Marketing data
+    scored: bool = False  # prediction is shown beside training
+
+
+def _job(title: str, trees: int = 10, depth: int = 4, bins: int = 16, **rest: Any) -> Job:
+    parameters = {"n_estimators": trees, "max_depth": depth, "max_bin": bins} | rest.pop("parameters", {})
+    return Job(title, parameters=parameters, **rest)
+
+
+def _bank(title: str, *modes: str, trees: int = 14, **parameters: Any) -> Job:
+    job = _job(title, trees, 5, 10, parameters={"learning_rate": 0.3, "reg_lambda": 0.1} | parameters)
+    return replace(job, modes=modes, rows=36_168, features=16, test_rows=9_043, bank=True)
+
+
+_MILLION = 1_000_000
+
+GROUPS = {
+    "headline": {
+        "bank": replace(_bank("Bank", "ss", "ss-tls", "sgb-ou", "xgboost", "sf-ss128", "sf-sgb-ou"), scored=True),
+        "bank-paillier": _bank(
+            "Bank, every tree on all columns",
+            "sgb-paillier",
+            "sf-sgb-paillier",
+            trees=3,
+            first_tree_with_label_holder_feature=False,
+        ),
+        "bank-slow": replace(_bank("Bank", "ss", "sgb-ou"), link=SLOW_LINK),
+    },
+    "scale": {
+        "100k": _job("100,000 rows", rows=100_000),
+        "100k-long": _job("Many trees", trees=100, rows=100_000),
+        "1m": _job("A million rows", rows=_MILLION, modes=("ss", "ss-serial", "ss-workers", "ss-ray", "xgboost")),
+        "1m-wide": _job("A million wide rows", depth=5, bins=32, rows=_MILLION, features=100),
+        "10m": _job("Ten million rows", rows=10 * _MILLION),
+        "140k-slow": _job("Slow links", bins=10, rows=140_000, features=23, link=SLOW_LINK, modes=("ss",)),
+    },
+    "engine": {
+        "operations-64": Job("64-bit ring", ("ss", "sf-semi2k"), "operations", _MILLION),
+        "operations-128": Job("128-bit ring", ("ss", "sf-semi2k"), "operations", _MILLION, ring=128),
+        "psi-200k": Job("Matching ids", ("psi", "sf-psi"), "psi", 200_000),
+        "psi-1m": Job("Matching ids", ("psi", "sf-psi"), "psi", _MILLION),
+        "floors": Job("Floors", ("machine",), "floors", 65_536),
+    },
+    "variety": {
+        "few-rows": _job("Few rows", rows=500),
+        "many-features": _job("Many features", trees=2, rows=5_000, features=2_000),
+        "many-bins": _job("Many bins", trees=3, bins=256),
+        "deep": _job("Deep trees", trees=3, depth=8),
+        "many-classes": _job("26 classes", trees=2, parameters={"objective": "multi:softprob", "num_class": 26}),
+        "tweedie": _job("Tweedie", parameters={"objective": "reg:tweedie"}),
+        "monotone": _job("Monotone", parameters={"monotone": True}, constraints={"x0": 1, "x2": 1}),
+        "early-stopping": _job(
+            "Early stopping", trees=20, parameters={"validation_fraction": 0.2, "early_stopping_rounds": 3}
+        ),
+        "three-parties": _job("Three parties", parties=3),
+        "four-parties": _job("Four parties", parties=4),
+        "score-one": _job("Scoring one row", test_rows=1, scored=True),
+        "score-1m": _job("Scoring a million rows", test_rows=_MILLION, scored=True),
+        "sgb-1m": _job(
+            "SGB on a million rows",
+            trees=1,
+            rows=_MILLION,
+            modes=("sgb-ou", "xgboost"),
+            parameters={"first_tree_with_label_holder_feature": False},
+        ),
+        "first-run": _job("The first run", rows=500, modes=("ss-cold",)),
+    },
+}
+JOBS = {name: job for group in GROUPS.values() for name, job in group.items()}
+
+# Each job of a series has ten times as much as the one before.
+GROWTH = {"rows": ("100k", "1m", "10m"), "trees": ("100k", "100k-long")}
+PROFILED = (("bank", "ss"), ("1m", "ss-serial"))

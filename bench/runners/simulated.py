@@ -1,0 +1,106 @@
+"""ssxgb's training, prediction and PSI, with a process for each party and for the dealer."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from bench import data
+from bench.processes import SCORES, Steps, Task, serve
+from bench.slow_link import slow_pair
+from mpc.host import borrow_host
+from mpc.links import Cost
+from mpc.simulation import simulate
+from xgb import local
+from xgb.jobs import PredictRequest, PsiRequest, Source, TrainRequest, Usage
+from xgb.parameters import SPECS, Parameters
+
+_HOLDER = data.NAMES[0]
+
+
+def train(task: Task) -> Steps:
+    names, options, model = data.NAMES[: task["parties"]], dict(task["options"]), Path("model")
+    if cold := options.pop("cold", False):
+        os.environ["NUMBA_CACHE_DIR"] = os.path.abspath("empty-cache")
+    if task["link"]:
+        options["workers"] = 1  # workers have links of their own, which the relay does not carry
+    mode = task["parameters"].get("mode", "ss")
+    parameters = Parameters(**{k: v for k, v in task["parameters"].items() if mode in SPECS[k].modes})
+    requests = {
+        name: TrainRequest(
+            Source(data.table(task, "train", name)),
+            parameters,
+            label="y",
+            constraints=task["constraints"] if name == _HOLDER else {},
+            out=model,
+            **options,
+        )
+        for name in names
+    }
+    began = perf_counter()
+    outcomes = _run(task, "train", requests, mode == "ss")
+    whole, seconds = perf_counter() - began, max(outcome.train_seconds for outcome in outcomes.values())
+    trained = _step(outcomes, whole if cold else seconds)
+    trained |= {"trees": len(outcomes[_HOLDER].history), "seconds_with_start_up": whole}
+    trained["phases"] = _phases(outcomes, seconds)
+    if options.pop("ray", None):
+        trained["seconds"] -= trained["phases"]["starting workers"]["seconds"]
+
+    tests = {name: PredictRequest(Source(data.table(task, "test", name)), model, **options) for name in names}
+    outcomes = _run(task, "predict", tests, mode == "ss")
+    np.save(SCORES, outcomes[_HOLDER].predictions)
+    phases = outcomes[_HOLDER].usage.phases
+    return {"train": trained, "predict": _step(outcomes, _booked(phases))}
+
+
+def psi(task: Task) -> Steps:
+    """Timed from the files to the matches in a file, as SecretFlow's is."""
+    requests = {
+        name: PsiRequest(Source(data.table(task, "train", name), ids=("id",)), Path(f"{name}.csv"))
+        for name in data.NAMES[:2]
+    }
+    outcomes = _run(task, "psi", requests, False)
+    step = _step(outcomes, Usage.total(outcomes.values()).seconds)
+    return {"match": step | {"accuracy": data.matches(task, len(outcomes[_HOLDER].common))}}
+
+
+def reap_parties() -> None:
+    """End the parties and the dealer in good order, which makes their memory count towards this process's peak."""
+    with borrow_host() as host:
+        host.dismiss()
+
+
+def _run(task: Task, name: str, requests: Mapping[str, Any], dealer: bool) -> dict[str, Any]:
+    if task["link"]:
+        return simulate(f"xgb.tasks:{name}", requests, dealer=dealer, wire=lambda *_: slow_pair(*task["link"]))
+    return getattr(local, name)(requests)
+
+
+def _step(outcomes: Mapping[str, Any], seconds: float) -> dict[str, Any]:
+    usage = Usage.total(outcomes.values())
+    return {"seconds": seconds, "bytes": usage.bytes, "rounds": usage.rounds, "peak_memory": usage.peak_memory}
+
+
+def _booked(phases: Mapping[str, Cost]) -> float:
+    """The seconds in named phases, which leaves out reading the tables."""
+    return sum(cost.seconds for name, cost in phases.items() if name != "other")
+
+
+def _phases(outcomes: Mapping[str, Any], seconds: float) -> dict[str, dict[str, Any]]:
+    """Everyone's bytes and rounds, with the label holder's seconds, so that they add up to `seconds`."""
+    own = outcomes[_HOLDER].usage.phases
+    phases = {
+        name: asdict(cost) | {"seconds": own.get(name, Cost()).seconds}
+        for name, cost in Usage.total(outcomes.values()).phases.items()
+    }
+    phases["other"]["seconds"] = max(seconds - _booked(own), 0)
+    return phases
+
+
+if __name__ == "__main__":
+    serve(lambda task: psi(task) if task["kind"] == "psi" else train(task))
+    reap_parties()

@@ -1,0 +1,149 @@
+"""The results as Markdown."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+from typing import Any
+
+from bench.figures import duration, rounded, shape, size
+from bench.jobs import GROUPS, GROWTH, MODES, PROFILED
+from bench.results import Results
+
+_SERIAL_PHASES = ("splits", "leaves")
+_ONE_TIME_PHASES = ("binning", "setup", "starting workers", "other")
+_PROJECTED_CORES, _PROJECTED_ROWS, _PROJECTED_LINK = 32, (10**7, 10**8), 10e9 / 8
+
+_NOTES = """\
+Times are medians, and leave out start-up and reading the tables. Training includes binning, one-time work and the
+dealer. Traffic is over all links, the dealer's too; SecretFlow has no separate dealer. Memory is the peak of the
+largest process, over all steps. A † marks a ratio between separate runs."""
+
+
+def markdown(results: Results) -> str:
+    sections = [
+        *(_group(results, group) for group in GROUPS),
+        _growth(results),
+        *(_breakdown(results, results.find(name), mode) for name, mode in PROFILED),
+        _floors(results),
+        _projection(results, *PROFILED[-1]),
+        _runs(results),
+    ]
+    return "\n\n".join(["# Benchmark results", _NOTES, *filter(None, sections)]) + "\n"
+
+
+def _section(title: str, header: str, rows: Iterable[Sequence[str]], text: str = "") -> str:
+    lines = [f"| {' | '.join(row)} |" for row in rows]
+    table = "\n".join([f"| {header} |", "|---" * (header.count("|") + 1) + "|", *lines])
+    return "\n\n".join(filter(None, [f"## {title}", text, table])) if lines else ""
+
+
+def _group(results: Results, group: str) -> str:
+    names = [name for base in GROUPS[group] for name in results.jobs if name.split()[0] == base]
+    rows = [row for name in names for row in _job_rows(results, name)]
+    header = "Job | System | Time | Traffic | Rounds | A round of boosting | Memory | Accuracy | Against"
+    return _section(group.capitalize(), header, rows)
+
+
+def _job_rows(results: Results, name: str) -> Iterator[list[str]]:
+    spec, modes = results.jobs[name]["spec"], results.jobs[name]["modes"]
+    for task in dict.fromkeys(task for mode in modes.values() for task in mode["steps"]):
+        if spec["kind"] == "floors" or (task == "predict" and not spec["scored"]):
+            continue
+        label = f"{spec['title']}: {shape(spec)}" + f", {task}" * (spec["kind"] == "operations")
+        label = f"Predicting {spec['test_rows']:,} of its rows" if task == "predict" else label
+        for mode in MODES:
+            if step := results.step(name, mode, task):
+                trees = step.get("trees", spec["parameters"]["n_estimators"]) if task == "train" else 0
+                yield [
+                    label,
+                    MODES[mode].title,
+                    *_costs(step),
+                    ", ".join(filter(None, _costs(step, trees))) if trees else "",
+                    size(step["peak_memory"]) if "peak_memory" in step else "",
+                    ", ".join(f"{metric} {value:.4g}" for metric, value in step.get("accuracy", {}).items()),
+                    "; ".join(_ratios(results, name, mode, task)),
+                ]
+                label = ""
+
+
+def _costs(step: dict[str, Any], parts: int = 1) -> list[str]:
+    return [
+        duration(step["seconds"] / parts),
+        size(step["bytes"] / parts) if "bytes" in step else "",
+        f"{step['rounds'] / parts:,.0f}" if "rounds" in step else "",
+    ]
+
+
+def _ratios(results: Results, name: str, mode: str, task: str) -> Iterator[str]:
+    modes = results.jobs[name]["modes"]
+    for peer in MODES[mode].against:
+        if theirs := results.step(name, peer, task):
+            ratio = theirs["seconds"] / modes[mode]["steps"][task]["seconds"]
+            said = f"{rounded(ratio)}× as fast as" if ratio >= 1 else f"{rounded(1 / ratio)}× the time of"
+            yield f"{said} {MODES[peer].title}" + " †" * (modes[peer]["run"] != modes[mode]["run"])
+
+
+def _growth(results: Results) -> str:
+    rows = []
+    for what, names in GROWTH.items():
+        for small, large in pairwise(names):
+            if (before := results.step(small, "ss")) and (after := results.step(large, "ss")):
+                ratios = [f"{rounded(after[key] / before[key])}×" for key in ("seconds", "bytes", "peak_memory")]
+                rows.append([what, shape(results.jobs[small]["spec"]), *ratios])
+    return _section("Growth", "Ten times the | From | Time | Traffic | Memory", rows)
+
+
+def _breakdown(results: Results, name: str, mode: str) -> str:
+    if not (step := results.step(name, mode)):
+        return ""
+    phases = sorted(step["phases"].items(), key=lambda item: -item[1]["seconds"])
+    rows = [[phase, f"{cost['seconds'] / step['seconds']:.0%}", *_costs(cost)] for phase, cost in phases]
+    text = f"{MODES[mode].title}. Times are the label holder's, and include its waits for the others."
+    title = f"{results.jobs[name]['spec']['title']}, by phase"
+    return _section(title, "Phase | Share | Time | Traffic | Rounds", rows, text)
+
+
+def _floors(results: Results) -> str:
+    jobs = [job for job in results.jobs.values() if job["spec"]["kind"] == "floors"]
+    steps = max(jobs, key=lambda job: job["spec"]["rows"])["modes"]["machine"]["steps"] if jobs else {}
+    rows = [
+        [name, step["unit"], duration(each := step["seconds"] / step["amount"]), rounded(1e-6 / each)]
+        for name, step in steps.items()
+    ]
+    return _section("Floors", "Piece | Unit | Time for one | Millions a second", rows, "Each alone, on one core.")
+
+
+def _projection(results: Results, name: str, mode: str) -> str:
+    """Amdahl's law. Only the work and the traffic on rows grow with the rows, and only that work is shared out."""
+    if not (step := results.step(name, mode)):
+        return ""
+    spec, phases = results.jobs[name]["spec"], step["phases"]
+
+    def per_tree(key: str, names: Iterable[str]) -> float:
+        return sum(phases[phase][key] for phase in names) / step["trees"]
+
+    on_rows = phases.keys() - {*_SERIAL_PHASES, *_ONE_TIME_PHASES}
+    serial, parallel = per_tree("seconds", _SERIAL_PHASES), per_tree("seconds", on_rows)
+    rows = []
+    for count in _PROJECTED_ROWS:
+        scale = count / spec["rows"]
+        times = [duration(serial + parallel * scale / cores) for cores in (1, _PROJECTED_CORES)]
+        traffic = per_tree("bytes", _SERIAL_PHASES) + per_tree("bytes", on_rows) * scale
+        rows.append([f"{count:,}", *times, size(traffic), duration(traffic / _PROJECTED_LINK)])
+    text = (
+        f"Measured on {shape(spec)}: a tree takes {duration(serial + parallel)}, of which "
+        f"{serial / (serial + parallel):.1%} is serial, the choice of splits and leaves.\n\n"
+        "**The table is a projection, not a measurement.** It is for one tree, without one-time work. It assumes "
+        "that each party and the dealer has that many cores, and that the work on rows divides evenly among them. "
+        "Where the traffic takes longer than the work, the links set the pace."
+    )
+    header = f"Rows | One core each | {_PROJECTED_CORES} cores each | Traffic | That traffic at 10 Gbit/s"
+    return _section("Projection", header, rows, text)
+
+
+def _runs(results: Results) -> str:
+    used = sorted({mode["run"] for job in results.jobs.values() for mode in job["modes"].values()})
+    rows = [
+        [f"`{run['command']}`", run["date"], run["hardware"], ", ".join(map(" ".join, run["versions"].items()))]
+        for run in (results.runs[index] for index in used)
+    ]
+    return _section("Runs", "Command | Date | Hardware | Versions", rows)

@@ -1,0 +1,72 @@
+from dataclasses import replace
+
+import pytest
+
+from bench.charts import draw
+from bench.jobs import JOBS
+from bench.measure import median
+from bench.results import Results
+from bench.tables import markdown
+from mpc.errors import InputError
+
+
+def begin(results):
+    results.runs.append({"command": "python -m bench", "date": "", "hardware": "", "versions": {}})
+    return results
+
+
+def trained(seconds, **phases):
+    phases = {name: {"seconds": spent, "bytes": 10**6, "rounds": 1} for name, spent in phases.items()}
+    step = {"seconds": seconds, "bytes": 10**9, "rounds": 50, "trees": 10, "peak_memory": 10**8, "phases": phases}
+    return {"train": step}
+
+
+def test_results_accumulate_and_ratios_across_runs_are_marked(tmp_path):
+    path, first = tmp_path / "results.json", begin(Results())
+    first.add("bank", JOBS["bank"], "sf-ss128", trained(400))
+    first.add("bank", JOBS["bank"], "ss", trained(4))
+    assert "| 100× as fast as SecretFlow SS-XGB |" in markdown(first)
+    first.save(path)
+
+    second = begin(Results.load(path))
+    second.add("bank", JOBS["bank"], "ss", trained(2))
+    second.add("bank", JOBS["bank"], "xgboost", trained(0.1))
+    assert "| 200× as fast as SecretFlow SS-XGB †; 20× the time of XGBoost in the clear |" in markdown(second)
+
+
+def test_a_changed_job_is_not_compared_with_its_old_measurements():
+    results = begin(Results())
+    results.add("bank", JOBS["bank"], "sf-ss128", trained(400))
+    results.add("bank", replace(JOBS["bank"], rows=100), "ss", trained(1))
+    assert list(results.jobs["bank"]["modes"]) == ["ss"]
+
+
+@pytest.mark.parametrize("text", ["", "[]", '{"version": 2, "runs": [], "jobs": {}}'])
+def test_another_file_is_refused(tmp_path, text):
+    (tmp_path / "results.json").write_text(text)
+    with pytest.raises(InputError, match="not a results file"):
+        Results.load(tmp_path / "results.json")
+
+
+def test_the_median_of_two_is_the_slower():
+    assert median([{"seconds": s} for s in (3, 9, 1)]) == {"seconds": 3, "all_seconds": [3, 9, 1]}
+    assert median([{"seconds": s} for s in (2, 1)])["seconds"] == 2
+
+
+def test_the_projection_spreads_only_the_work_on_rows():
+    results = begin(Results())
+    results.add("1m", JOBS["1m"], "ss-serial", trained(41, splits=0.9, leaves=0.1, gradients=32, setup=8))
+    text = markdown(results)
+    assert "a tree takes 3.3 s, of which 3.0% is serial" in text
+    assert "| 100,000,000 | 320 s | 10.1 s |" in text
+
+
+def test_growth_is_tabled_and_drawn_once_there_are_two_sizes(tmp_path):
+    results = begin(Results())
+    results.add("100k", JOBS["100k"], "ss", trained(2))
+    draw(results, tmp_path)
+    assert not list(tmp_path.iterdir())
+    results.add("1m", JOBS["1m"], "ss", trained(21))
+    draw(results, tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["growth.png"]
+    assert "| 10.5× | 1× | 1× |" in markdown(results)
