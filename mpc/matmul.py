@@ -1,43 +1,52 @@
 """Dense matrix products, modulo 2^64 and over GF(2)."""
 
+from typing import Any
+
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from mpc.jit import kernel, reads, u64, writes
+from mpc.jit import inline, kernel, reads, u64, writes
 from mpc.simd import LANES, load, splat, store
 
 _ZERO, _ONE = np.uint64(0), np.uint64(1)
+_STRETCH, _PANEL = 512, 64
+
+
+@inline
+def _add_four(sums: np.ndarray, at: int, a: Any, b: Any, c: Any, d: Any) -> None:
+    store(sums, at, load(sums, at) + a)
+    store(sums, at + LANES, load(sums, at + LANES) + b)
+    store(sums, at + 2 * LANES, load(sums, at + 2 * LANES) + c)
+    store(sums, at + 3 * LANES, load(sums, at + 3 * LANES) + d)
 
 
 @kernel(reads(u64, 2), reads(u64, 2), writes(u64, 2))
 def inner_products(x: np.ndarray, y: np.ndarray, out: np.ndarray) -> None:
-    """out += x @ y.T. Two rows of x meet four of y at a time, in stretches that stay in cache."""
-    last_x, last_y = len(x) - 1, len(y) - 1
-    for start in range(0, x.shape[1], 4096):
-        stop = start + 4096
-        for j in range(0, len(y), 4):
-            y0, y1 = y[j, start:stop], y[min(j + 1, last_y), start:stop]
-            y2, y3 = y[min(j + 2, last_y), start:stop], y[min(j + 3, last_y), start:stop]
-            for i in range(0, len(x), 2):
-                x0, x1 = x[i, start:stop], x[min(i + 1, last_x), start:stop]
-                a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = _ZERO
-                for k in range(len(x0)):
-                    a0, a1, a2, a3 = (
-                        a0 + x0[k] * y0[k],
-                        a1 + x0[k] * y1[k],
-                        a2 + x0[k] * y2[k],
-                        a3 + x0[k] * y3[k],
-                    )
-                    b0, b1, b2, b3 = (
-                        b0 + x1[k] * y0[k],
-                        b1 + x1[k] * y1[k],
-                        b2 + x1[k] * y2[k],
-                        b3 + x1[k] * y3[k],
-                    )
-                sums = (a0, a1, a2, a3, b0, b1, b2, b3)
-                for k in range(8):
-                    if i + k // 4 <= last_x and j + k % 4 <= last_y:
-                        out[i + k // 4, j + k % 4] += sums[k]
+    """out += x @ y.T. Two rows of x meet four of y at a time, in stretches that keep those four in L1."""
+    length, whole, last = x.shape[1], x.shape[1] // LANES * LANES, len(y) - 1
+    partial = np.empty((len(x) + 1, _PANEL, LANES), np.uint64)
+    for first in range(0, len(y), _PANEL):
+        partial[:] = 0
+        for start in range(0, whole, _STRETCH):
+            for j in range(first, min(first + _PANEL, len(y)), 4):
+                y0, y1 = j * length, min(j + 1, last) * length
+                y2, y3 = min(j + 2, last) * length, min(j + 3, last) * length
+                for i in range(0, len(x), 2):
+                    x0, x1 = i * length, min(i + 1, len(x) - 1) * length
+                    a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = splat(_ZERO)
+                    for k in range(start, min(start + _STRETCH, whole), LANES):
+                        a, b = load(x, x0 + k), load(x, x1 + k)
+                        c0, c1, c2, c3 = load(y, y0 + k), load(y, y1 + k), load(y, y2 + k), load(y, y3 + k)
+                        a0, a1, a2, a3 = a0 + a * c0, a1 + a * c1, a2 + a * c2, a3 + a * c3
+                        b0, b1, b2, b3 = b0 + b * c0, b1 + b * c1, b2 + b * c2, b3 + b * c3
+                    _add_four(partial, (i * _PANEL + j - first) * LANES, a0, a1, a2, a3)
+                    _add_four(partial, ((i + 1) * _PANEL + j - first) * LANES, b0, b1, b2, b3)
+        for i in range(len(x)):
+            for j in range(first, min(first + _PANEL, len(y))):
+                for lane in range(LANES):
+                    out[i, j] += partial[i, j - first, lane]
+                for k in range(whole, length):
+                    out[i, j] += x[i, k] * y[j, k]
 
 
 @kernel(reads(u64, 3), reads(u64, 3), writes(u64, 3))

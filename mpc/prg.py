@@ -6,6 +6,8 @@ import os
 import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, CipherContext, algorithms, modes
 
+from mpc.allocator import aligned
+
 SEED_BYTES = 16
 _BLOCK_BYTES = 16
 _ZEROS = memoryview(bytes(1 << 17))  # small enough to stay in cache
@@ -36,7 +38,7 @@ class Prg:
         if self._cipher is None:
             self._cipher = Cipher(self._key, modes.GCM(self._stream.to_bytes(12, "big"))).encryptor()
         size = 8 * math.prod(shape)
-        buffer = np.empty(size + _BLOCK_BYTES, np.uint8)  # update_into asks for a spare block
+        buffer = aligned(size + _BLOCK_BYTES, dtype=np.uint8)  # update_into asks for a spare block
         view = buffer.data
         for start in range(0, size, len(_ZEROS)):
             self._cipher.update_into(_ZEROS[: size - start], view[start:])

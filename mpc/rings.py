@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from mpc import limbs, matmul, packing
+from mpc.allocator import aligned
 from mpc.prg import Prg
 
 Shape = tuple[int, ...]
@@ -80,7 +81,7 @@ class Ring:
         if self.size % 8 == 0:
             words = data.view(np.uint64)
             return np.ndarray(shape, self.dtype, words if words.flags.aligned else words.copy())
-        out = np.empty(shape, self.dtype)
+        out = aligned(*shape, dtype=self.dtype)
         if self.limbs > 1:
             packing.restride(data, self.size, out.ravel().view(np.uint8), 8 * self.limbs)
         else:
@@ -129,7 +130,9 @@ class WideRing(Ring):
         values = [int.from_bytes(data[at : at + size], "little", signed=True) for at in range(0, len(data), size)]
         return np.array(values, object).reshape(x.shape)
 
-    def _apply(self, kernel: Any, x: np.ndarray, y: np.ndarray, out: np.ndarray | None, *options: Any) -> np.ndarray:
+    def _apply(
+        self, kernel: Any, x: np.ndarray, y: np.ndarray, out: np.ndarray | None, *options: Any
+    ) -> np.ndarray:
         shape = x.shape
         if y.shape != shape:
             shape = np.broadcast(x, y).shape

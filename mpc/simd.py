@@ -4,23 +4,14 @@ They are LLVM's own vector types, which it lowers to whatever the processor has.
 from the start of a C-contiguous array of any shape, and are not checked.
 """
 
-import math
 import operator
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 8
-_LINE_BYTES = 64
-
-
-def aligned(*shape: int, dtype: Any = np.float64) -> np.ndarray:
-    """An uninitialised array that starts on a cache line. A vector across two lines costs double to move."""
-    buffer = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + _LINE_BYTES, np.uint8)
-    return np.ndarray(shape, dtype, buffer, -buffer.ctypes.data % _LINE_BYTES)
 
 
 class Vector(types.Type):

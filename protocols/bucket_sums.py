@@ -40,11 +40,12 @@ class DenseSums:
     `ahead` is that of `FixedMatrix`.
     """
 
-    def __init__(self, party: Party, widths: Shape, blocks: Sequence[Selectors], ring: Ring, ahead: int = 0) -> None:
+    def __init__(
+        self, party: Party, widths: Shape, blocks: Sequence[Selectors], ring: Ring, ahead: int = 0
+    ) -> None:
         self._blocks = blocks
         self._matrices = [
-            FixedMatrix(party, ring, widths, ring.encode(BITS.flags(block.planes, block.rows)), ahead)
-            for block in blocks
+            FixedMatrix(party, ring, widths, BITS.flags(block.planes, block.rows), ahead) for block in blocks
         ]
 
     def __call__(self, count: int, vectors: Iterable[Shared]) -> Shared:

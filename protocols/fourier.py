@@ -16,8 +16,9 @@ from typing import Any
 
 import numpy as np
 
+from mpc.allocator import aligned
 from mpc.jit import f64, inline, kernel, reads, writes
-from mpc.simd import LANES, aligned, as_words, lane_numbers, load, splat, store, unzip
+from mpc.simd import LANES, as_words, lane_numbers, load, splat, store, unzip
 
 DEGREE = 4096
 POINT = 2 * LANES  # doubles in a point

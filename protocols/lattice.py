@@ -19,9 +19,10 @@ import math
 
 import numpy as np
 
+from mpc.allocator import aligned
 from mpc.jit import f64, i64, kernel, reads, u64, writes
 from mpc.prg import Prg
-from mpc.simd import aligned, count_ones
+from mpc.simd import count_ones
 from protocols import fourier
 from protocols.fourier import DEGREE, POINT, add_inverse, get, plus, put, times, times_conjugate
 

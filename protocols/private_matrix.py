@@ -24,14 +24,17 @@ class FixedMatrix:
     one pass over the matrix serves many about as fast as it serves two.
     """
 
-    def __init__(self, party: Party, ring: Ring, widths: Shape, own: np.ndarray, ahead: int = 0, ternary: bool = False) -> None:
+    def __init__(
+        self, party: Party, ring: Ring, widths: Shape, own: np.ndarray, ahead: int = 0, ternary: bool = False
+    ) -> None:
         name = f"matrix {len(party.supply.held)}"  # new, since names are never given up
         self.party, self.name, self.ring, self.widths, self.length = party, name, ring, widths, own.shape[1]
         self.spans = [slice(stop - width, stop) for stop, width in zip(accumulate(widths), widths, strict=True)]
         self._ahead, self._ternary = ahead, ternary
         self._stock: tuple[np.ndarray, Shared] | None = None
         own_mask = party.supply(correlations.matrix, name, ring, widths, self.length)[party.index]
-        message = ring.pack(ring.subtract(own, own_mask))
+        message = ring.pack(ring.subtract(own, own_mask, own_mask))
+        del own_mask  # its memory serves for the next block
         for peer in party.others:
             party.links.send(peer, message)
         self.masked = {
@@ -54,7 +57,9 @@ class FixedMatrix:
 
     def _fresh(self, vectors: int) -> tuple[np.ndarray, Shared]:
         party, ring, shape = self.party, self.ring, (vectors, self.length)
-        parts, dealt = party.supply(correlations.matrix_product, self.name, ring, self.widths, shape, self._ternary)
+        parts, dealt = party.supply(
+            correlations.matrix_product, self.name, ring, self.widths, shape, self._ternary
+        )
         r, known = parts[party.index], ring.zeros(dealt.shape)
         for owner, block in self.masked.items():
             known[:, self.spans[owner]] = ring.inner(r, block)

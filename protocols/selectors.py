@@ -5,10 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
+from mpc.allocator import aligned
 from mpc.jit import i64, kernel, reads, u16, u64, writes
 from mpc.packing import words_for
 from mpc.rings import BITS
-from mpc.simd import LANES, aligned, load, store
+from mpc.simd import LANES, load, store
 
 _TILE_ROWS, _TILE_FEATURES = 256, 8
 
