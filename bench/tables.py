@@ -109,7 +109,8 @@ def _floors(results: Results) -> str:
         [name, step["unit"], duration(each := step["seconds"] / step["amount"]), rounded(1e-6 / each)]
         for name, step in steps.items()
     ]
-    return _section("Floors", "Piece | Unit | Time for one | Millions a second", rows, "Each alone, on one core.")
+    text = "The best of five, each alone on one core. Loopback is a Unix socket pair between two processes."
+    return _section("Floors", "Piece | Unit | Time for one | Millions a second", rows, text)
 
 
 def _projection(results: Results, name: str, mode: str) -> str:
