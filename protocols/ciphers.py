@@ -14,6 +14,7 @@ up separately as long as each sum stays within its width.
 import math
 import secrets
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import accumulate
 
 import gmpy2
@@ -72,7 +73,7 @@ class PublicKey:
 
 
 class PrivateKey:
-    """A fresh key, with tables sized for about `uses` encryptions. No call changes it."""
+    """A fresh key. Each process that encrypts with it builds tables, sized for about `uses` encryptions."""
 
     def __init__(self, scheme: str, bits: int, uses: int) -> None:
         check_key(scheme, bits)
@@ -91,8 +92,6 @@ class PrivateKey:
         self._g_window = min(self._window, 12)  # few of g's windows are in use, so wide ones do not pay
         # Products cost the square of the length, so work modulo each factor of N and join the results.
         self._factors = [Modulus(factor) for factor in factors]
-        powers = (self.public.h, self._exponent_bits, self._window), (g, _MESSAGE_BITS, self._g_window)
-        self._tables = [np.concatenate([power_table(f, *power) for power in powers]) for f in self._factors]
         whole = self.public.modulus
         self._joins = [
             _unit(f.value, whole.value) * whole.radix * gmpy2.invert(f.radix, f.value) for f in self._factors
@@ -102,6 +101,11 @@ class PrivateKey:
             _unit(s, self._plain_modulus) * gmpy2.invert(gmpy2.powmod(g, s - 1, s * s) // s, s)
             for s in self.primes
         ]
+
+    @cached_property
+    def _tables(self) -> list[np.ndarray]:
+        powers = (self.public.h, self._exponent_bits, self._window), (self._g, _MESSAGE_BITS, self._g_window)
+        return [np.concatenate([power_table(f, *power) for power in powers]) for f in self._factors]
 
     def encrypt(self, digits: np.ndarray, widths: Sequence[int]) -> np.ndarray:
         """Encrypt each column of int64 `digits`, lowest digit first, with |digits[i]| < 2^(widths[i] - 1)."""

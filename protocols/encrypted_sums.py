@@ -2,22 +2,25 @@
 
 The key holder has two int64 vectors. Each other party, an owner, has questions about the same rows.
 
-    KeyHolder                            Owner
-    send_rows(g, h, bounds)       →      receive_rows(rows, bounds)     sums over all of these rows
-                                         sum_sets(...), subtract(...)   no messages
-    receive_sums(owner, sets)     ←      send_sums(sums)                shuffled, packed, re-randomised
+    KeyHolder                     →    Owner                          a fresh key
+    send_rows(g, h)               →    Rows.receive(rows)             for each shard of rows, on any links
+                                       Rows.histograms(sets)          no message
+                                       Owner.sums(...), subtract(...) no message; adds up the shards
+    receive_sums(owner, sets)     ←    Owner.send_sums(sums)          shuffled, packed, re-randomised
 
 Valid for `bounds` = (a, b), both at most 62, if every subset's sums have |Σg| < 2^a and |Σh| < 2^b.
 
 Opens to the key holder each set's sums for all of an owner's questions, in an order that is fresh for each
 set and known to the owner alone. Padding questions sum to zero, like any question that no row answers with
-yes. An owner learns only the number of rows.
+yes. An owner learns only the number of rows. No sum over a single shard is opened.
 
 Costs one ciphertext a row to each owner, and one back for every capacity // (a + b + 2) questions of a set.
 Each call that sends is one round.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import reduce
+from typing import Protocol
 
 import numpy as np
 
@@ -25,8 +28,6 @@ from mpc.errors import PeerError
 from mpc.party import Party
 from mpc.prg import Prg
 from protocols.ciphers import OutOfRange, PrivateKey, PublicKey
-from protocols.residues import Modulus
-from protocols.selectors import Selectors
 
 BLOCK_ROWS = 4096
 _QUEUED_BYTES = 1 << 24  # how far encryption may run ahead of a slow link
@@ -35,33 +36,51 @@ _ROWS_PER_CELL = 8  # features are summed jointly while their cells hold this ma
 Bounds = tuple[int, int]
 
 
+class Ranges(Protocol):
+    """Question j is start[j] <= bucket < stop[j], within feature[j]'s buckets. `width` is the padded count."""
+
+    bucket_counts: np.ndarray
+    feature: np.ndarray
+    start: np.ndarray
+    stop: np.ndarray
+    width: int
+
+
+def send_key(party: Party, peer: str, key: PublicKey) -> None:
+    party.links.send(peer, b"".join(x.to_bytes(key.bits // 4, "little") for x in (key.n, key.h)))
+
+
+def receive_key(party: Party, holder: str, scheme: str, bits: int) -> PublicKey:
+    n, h = (int.from_bytes(x, "little") for x in party.links.receive(holder, bits // 2).reshape(2, -1))
+    if n.bit_length() != bits or n % 2 == 0 or h < 2:
+        raise PeerError(holder, f"sent no valid key of {bits} bits")
+    return PublicKey(scheme, n, h)
+
+
+def send_rows(party: Party, key: PrivateKey, values: np.ndarray, bounds: Bounds, to: Sequence[str]) -> None:
+    """Encrypt (g, h) of one shard's rows, once for all these owners. Call `KeyHolder.check` on all rows first."""
+    for first in range(0, values.shape[1], BLOCK_ROWS):
+        block = key.encrypt(values[:, first : first + BLOCK_ROWS], _widths(bounds))
+        payload = key.public.modulus.to_bytes(block)
+        for owner in to:
+            party.links.send(owner, payload)
+        party.links.flush(keep=_QUEUED_BYTES)
+    party.links.flush()
+
+
 class KeyHolder:
-    """Makes a key for about `uses` encrypted rows, and sends it to the owners that `padded` names.
+    """Sends the public part of a key to the owners that `padded` names, with each one's padded question count."""
 
-    `padded` gives each owner's public question count.
-    """
-
-    def __init__(self, party: Party, padded: Mapping[str, int], scheme: str, bits: int, uses: int) -> None:
-        self._links, self._padded = party.links, dict(padded)
-        self._key = PrivateKey(scheme, bits, uses)
-        self._widths: list[int] = []
-        public = self._key.public
+    def __init__(self, party: Party, key: PrivateKey, padded: Mapping[str, int], bounds: Bounds) -> None:
+        self._links, self._key, self._padded = party.links, key, dict(padded)
+        self._bounds, self._widths = bounds, _widths(bounds)
         for owner in padded:
-            self._links.send(owner, b"".join(x.to_bytes(bits // 4, "little") for x in (public.n, public.h)))
+            send_key(party, owner, key.public)
 
-    def send_rows(self, g: np.ndarray, h: np.ndarray, bounds: Bounds, to: Sequence[str] | None = None) -> None:
-        """Encrypt these rows for every owner, or those in `to`."""
-        values = np.stack([g, h])
-        if any(_largest_sum(vector) >> bound for vector, bound in zip(values, bounds, strict=True)):
+    def check(self, values: np.ndarray) -> None:
+        """Refuse (g, h) if some of the rows sum past the bounds."""
+        if any(_largest_sum(vector) >> bound for vector, bound in zip(values, self._bounds, strict=True)):
             raise OutOfRange("the values to encrypt can sum past their bound")
-        self._widths = _widths(bounds)
-        for first in range(0, len(g), BLOCK_ROWS):
-            block = self._key.encrypt(values[:, first : first + BLOCK_ROWS], self._widths)
-            payload = self._key.public.modulus.to_bytes(block)
-            for owner in self._padded if to is None else to:
-                self._links.send(owner, payload)
-            self._links.flush(keep=_QUEUED_BYTES)
-        self._links.flush()
 
     def receive_sums(self, owner: str, sets: int) -> tuple[np.ndarray, np.ndarray]:
         """The sums of g and of h, each int64 (sets, padded), in the owner's shuffled order."""
@@ -79,138 +98,57 @@ class KeyHolder:
         return g, h
 
 
-class Owner:
-    """Receives the holder's key. Encrypted sums are arrays with one set on each index of the first axis.
+class Rows:
+    """One shard's ciphertexts at an owner, `layers` for each row. `buckets` are (features, rows).
 
-    It keeps `layers` values for each row. A question that is flagged in `opposite` sums the rows that answer no.
+    Histograms are encrypted sums by bucket, as (sets, buckets, limbs), with all features' buckets on one axis.
     """
 
     def __init__(
-        self,
-        party: Party,
-        holder: str,
-        scheme: str,
-        bits: int,
-        questions: Selectors,
-        layers: int = 1,
-        opposite: np.ndarray | None = None,
+        self, party: Party, holder: str, key: PublicKey, questions: Ranges, buckets: np.ndarray, layers: int
     ) -> None:
-        self._links, self._holder, self._questions = party.links, holder, questions
-        n, h = (int.from_bytes(x, "little") for x in party.links.receive(holder, bits // 2).reshape(2, -1))
-        if n.bit_length() != bits or n % 2 == 0 or h < 2:
-            raise PeerError(holder, f"sent no valid key of {bits} bits")
-        self._key = PublicKey(scheme, n, h)
-        self._modulus = self._key.modulus
-        self._histograms = _Histograms(self._modulus, questions)
-        self._opposite = np.flatnonzero([] if opposite is None else opposite)
+        self._links, self._holder, self._modulus, self._buckets = party.links, holder, key.modulus, buckets
+        self._sizes, self._offsets, self._rows = questions.bucket_counts, _offsets(questions), buckets.shape[1]
+        self._features = sorted(set(questions.feature.tolist()), key=self._sizes.__getitem__)
         # Indexed by layer * rows + row. The pages of rows that are never sampled are never touched.
-        self._ciphertexts = np.empty((layers * questions.rows, self._modulus.limbs), np.uint32)
-        self._received = np.zeros((layers, questions.rows), bool)
-        self._width = 0
+        self._ciphertexts = np.empty((layers * self._rows, self._modulus.limbs), np.uint32)
+        self._received = np.zeros((layers, self._rows), bool)
 
-    def receive_rows(self, rows: np.ndarray, bounds: Bounds, layer: int = 0) -> np.ndarray:
-        """Replace a layer by the holder's values for these distinct rows. Returns their sums, as one set."""
-        self._width = sum(_widths(bounds))
+    def receive(self, rows: np.ndarray, layer: int) -> np.ndarray:
+        """Replace a layer by the holder's values for these distinct rows. Returns their histogram, as one set."""
         self._received[layer] = False
         self._received[layer, rows] = True
-        total = self._histograms.empty(1)
+        total = self._empty(1)
         for first in range(0, len(rows), BLOCK_ROWS):
-            block = rows[first : first + BLOCK_ROWS] + layer * self._questions.rows
+            block = rows[first : first + BLOCK_ROWS] + layer * self._rows
             data = self._links.receive(self._holder, len(block) * self._modulus.size)
             self._ciphertexts[block] = self._modulus.from_bytes(data)
-            total = self._modulus.multiply(total, self._histograms.of(self._ciphertexts, [block]))
-        return self._answer(total)
+            total = self._modulus.multiply(total, self._sum([block]))
+        return total
 
-    def sum_sets(self, sets: Sequence[np.ndarray], layers: Sequence[int]) -> np.ndarray:
-        """The sums over each of one or more arrays of rows, in its layer. Rows that were not sent count as 0."""
-        places = [
-            rows[self._received[layer][rows]] + layer * self._questions.rows
-            for rows, layer in zip(sets, layers, strict=True)
-        ]
-        return self._answer(self._histograms.of(self._ciphertexts, places))
+    def histograms(self, sets: Sequence[np.ndarray], layers: Sequence[int]) -> np.ndarray:
+        """Of each of one or more arrays of rows, in its layer. Rows that were not sent count as 0."""
+        pairs = zip(sets, layers, strict=True)
+        return self._sum([rows[self._received[layer][rows]] + layer * self._rows for rows, layer in pairs])
 
-    def subtract(self, whole: np.ndarray, part: np.ndarray) -> np.ndarray:
-        """The sums over the rest of each set, for four products a question."""
-        try:
-            return self._modulus.multiply(whole, self._modulus.invert(part))
-        except ZeroDivisionError:
-            raise PeerError(self._holder, "sent a value that is no ciphertext") from None
+    def _empty(self, sets: int) -> np.ndarray:
+        return np.tile(self._modulus.one, (sets, self._offsets[-1], 1))
 
-    def send_sums(self, sums: np.ndarray, allowed: np.ndarray | None = None) -> np.ndarray:
-        """Send the sums, and return `order`: the holder's [s, k] belongs to question order[s, k].
-
-        Indices from len(feature) up are padding. A sum that is not `allowed` (sets, questions) goes as padding.
-        """
-        (sets, real, limbs), padded = sums.shape, self._questions.width
-        order = np.lexsort(Prg().words(2, sets, padded))  # 128-bit keys do not tie
-        slots = self._key.capacity // self._width
-        table = np.concatenate([sums.reshape(-1, limbs), self._modulus.one])
-        places = np.full((sets, padded), -1)
-        places[:, :real] = np.where(
-            True if allowed is None else allowed, np.arange(sets * real).reshape(sets, real), -1
-        )
-        picks = np.take_along_axis(places, order, 1).ravel()
-        picks = np.pad(picks, (0, -len(picks) % slots), constant_values=-1)
-        for first, last in _batches(len(picks), slots):
-            packed = self._key.pack(table[picks[first:last].reshape(-1, slots)], self._width)
-            self._links.send(self._holder, self._modulus.to_bytes(self._key.rerandomise(packed)))
-        self._links.flush()
-        return order
-
-    def _answer(self, histograms: np.ndarray) -> np.ndarray:
-        below = self._histograms.running_totals(histograms)
-        sums = self.subtract(below[:, self._histograms.stops], below[:, self._histograms.starts])
-        if len(self._opposite):
-            begin, end = self._histograms.span(self._questions.feature[0])
-            sums[:, self._opposite] = self.subtract(
-                self.subtract(below[:, [end]], below[:, [begin]]), sums[:, self._opposite]
-            )
-        return sums
-
-
-class _Histograms:
-    """Encrypted sums by bucket, as (sets, buckets, limbs), with all features' buckets on one axis."""
-
-    def __init__(self, modulus: Modulus, questions: Selectors) -> None:
-        self._modulus, self._buckets = modulus, questions.buckets
-        sizes = questions.buckets.max(axis=1, initial=0).astype(np.int64) + 1
-        self._sizes, self._offsets, self._count = sizes, np.cumsum(sizes) - sizes, int(sizes.sum())
-        self._features = sorted(set(questions.feature.tolist()), key=sizes.__getitem__)
-        offset, size = self._offsets[questions.feature], sizes[questions.feature]
-        self.starts = offset + np.minimum(questions.start, size)
-        self.stops = np.maximum(offset + np.minimum(questions.stop, size), self.starts)
-
-    def span(self, feature: int) -> tuple[int, int]:
-        return self._offsets[feature], self._offsets[feature] + self._sizes[feature]
-
-    def empty(self, sets: int) -> np.ndarray:
-        return np.tile(self._modulus.one, (sets, self._count, 1))
-
-    def of(self, ciphertexts: np.ndarray, sets: Sequence[np.ndarray]) -> np.ndarray:
+    def _sum(self, sets: Sequence[np.ndarray]) -> np.ndarray:
         """Costs a product a row for each group of features, and one a cell for each feature."""
         sources = np.concatenate(sets).astype(np.int64)
-        rows = sources % self._buckets.shape[1]
+        rows = sources % self._rows
         membership = np.repeat(np.arange(len(sets)), [len(members) for members in sets])
-        histograms = self.empty(len(sets))
+        histograms = self._empty(len(sets))
         for group in self._groups(len(rows) // (len(sets) * _ROWS_PER_CELL)):
             shape = (len(sets), *self._sizes[group])
             keys = np.ravel_multi_index((membership, *(self._buckets[f, rows] for f in group)), shape)
-            cells, sums = self._modulus.products(ciphertexts, sources, keys)
+            cells, sums = self._modulus.products(self._ciphertexts, sources, keys)
             cell_set, *cell_buckets = np.unravel_index(cells, shape)
-            keys = cell_set * self._count + self._offsets[group, None] + cell_buckets
+            keys = cell_set * self._offsets[-1] + self._offsets[group, None] + cell_buckets
             places, sums = self._modulus.products(sums, np.tile(np.arange(len(cells)), len(group)), keys.ravel())
             histograms.reshape(-1, self._modulus.limbs)[places] = sums
         return histograms
-
-    def running_totals(self, histograms: np.ndarray) -> np.ndarray:
-        """[s, k] is the sum of set s's buckets before k, for k up to their count. Two products a bucket."""
-        totals = np.concatenate([np.tile(self._modulus.one, (len(histograms), 1, 1)), histograms], axis=1)
-        strides = [1 << level for level in range(self._count.bit_length())]
-        # Brent and Kung's scan: total ever longer runs, then fill in the places between their ends.
-        for first, stride in [(2 * s - 1, s) for s in strides] + [(3 * s - 1, s) for s in reversed(strides)]:
-            ends = np.arange(first, self._count + 1, 2 * stride)
-            totals[:, ends] = self._modulus.multiply(totals[:, ends], totals[:, ends - stride])
-        return totals
 
     def _groups(self, most_cells: int) -> list[list[int]]:
         groups: list[list[int]] = []
@@ -223,6 +161,71 @@ class _Histograms:
             groups[-1].append(feature)
             cells *= size
         return groups
+
+
+class Owner:
+    """Encrypted sums are (sets, questions, limbs). Questions flagged in `opposite` sum the no side."""
+
+    def __init__(
+        self, party: Party, holder: str, key: PublicKey, questions: Ranges, bounds: Bounds, opposite: np.ndarray
+    ) -> None:
+        self._links, self._holder, self._key, self._modulus = party.links, holder, key, key.modulus
+        self._questions, self._width, self._opposite = questions, sum(_widths(bounds)), np.flatnonzero(opposite)
+        self._offsets = _offsets(questions)
+
+    def sums(self, shards: Sequence[np.ndarray]) -> np.ndarray:
+        """Each question's sums over whole sets, from all shards' histograms of them."""
+        questions = self._questions
+        below = self._running_totals(reduce(self._modulus.multiply, shards))
+        first = self._offsets[questions.feature]
+        sums = self.subtract(below[:, first + questions.stop], below[:, first + questions.start])
+        if len(self._opposite):
+            begin, end = self._offsets[questions.feature[0] :][:2]
+            whole = self.subtract(below[:, [end]], below[:, [begin]])
+            sums[:, self._opposite] = self.subtract(whole, sums[:, self._opposite])
+        return sums
+
+    def subtract(self, whole: np.ndarray, part: np.ndarray) -> np.ndarray:
+        """The sums over the rest of each set, for four products a question."""
+        try:
+            return self._modulus.multiply(whole, self._modulus.invert(part))
+        except ZeroDivisionError:
+            raise PeerError(self._holder, "sent a value that is no ciphertext") from None
+
+    def send_sums(self, sums: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+        """Send the sums, and return `order`: the holder's [s, k] belongs to question order[s, k].
+
+        Indices from len(feature) up are padding. A sum that is not `allowed` (sets, questions) goes as padding.
+        """
+        (sets, real, limbs), padded = sums.shape, self._questions.width
+        order = np.lexsort(Prg().words(2, sets, padded))  # 128-bit keys do not tie
+        slots = self._key.capacity // self._width
+        table = np.concatenate([sums.reshape(-1, limbs), self._modulus.one])
+        places = np.full((sets, padded), -1)
+        places[:, :real] = np.where(allowed, np.arange(sets * real).reshape(sets, real), -1)
+        picks = np.take_along_axis(places, order, 1).ravel()
+        picks = np.pad(picks, (0, -len(picks) % slots), constant_values=-1)
+        for first, last in _batches(len(picks), slots):
+            packed = self._key.pack(table[picks[first:last].reshape(-1, slots)], self._width)
+            self._links.send(self._holder, self._modulus.to_bytes(self._key.rerandomise(packed)))
+        self._links.flush()
+        return order
+
+    def _running_totals(self, histograms: np.ndarray) -> np.ndarray:
+        """[s, k] is the sum of set s's buckets before k, for k up to their count. Two products a bucket."""
+        sets, count, _ = histograms.shape
+        totals = np.concatenate([np.tile(self._modulus.one, (sets, 1, 1)), histograms], axis=1)
+        strides = [1 << level for level in range(count.bit_length())]
+        # Brent and Kung's scan: total ever longer runs, then fill in the places between their ends.
+        for first, stride in [(2 * s - 1, s) for s in strides] + [(3 * s - 1, s) for s in reversed(strides)]:
+            ends = np.arange(first, count + 1, 2 * stride)
+            totals[:, ends] = self._modulus.multiply(totals[:, ends], totals[:, ends - stride])
+        return totals
+
+
+def _offsets(questions: Ranges) -> np.ndarray:
+    """Where each feature's buckets begin in a histogram, and where that ends."""
+    return np.cumsum([0, *questions.bucket_counts])
 
 
 def _widths(bounds: Bounds) -> list[int]:

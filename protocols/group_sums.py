@@ -17,7 +17,8 @@ import numpy as np
 
 from mpc.errors import PeerError
 from mpc.party import Party
-from protocols.ciphers import OutOfRange, PrivateKey, PublicKey
+from protocols.ciphers import OutOfRange, PrivateKey
+from protocols.encrypted_sums import receive_key, send_key
 
 SUM_BITS = 62
 
@@ -30,8 +31,8 @@ _MASK_BITS = 200
 def offer_values(party: Party, owner: str, scheme: str, bits: int, values: np.ndarray, groups: int) -> None:
     """The holder's side, for int64 `values` (2, pairs)."""
     links, key = party.links, PrivateKey(scheme, bits, values.shape[1] + 1)
-    public, modulus = key.public, key.public.modulus
-    links.send(owner, b"".join(x.to_bytes(bits // 4, "little") for x in (public.n, public.h)))
+    modulus = key.public.modulus
+    send_key(party, owner, key.public)
     blocks = [values[:, first : first + _BLOCK] for first in range(0, values.shape[1], _BLOCK)]
     for block in np.array([[1], [0]]), *blocks:
         links.send(owner, modulus.to_bytes(key.encrypt(block, [_DIGIT] * 2)))
@@ -46,11 +47,7 @@ def offer_values(party: Party, owner: str, scheme: str, bits: int, values: np.nd
 
 def sum_groups(party: Party, holder: str, scheme: str, bits: int, members: np.ndarray, groups: int) -> np.ndarray:
     """The owner's side, where pair i is in group members[i]. Returns int64 (2, groups)."""
-    links = party.links
-    n, h = (int.from_bytes(x, "little") for x in links.receive(holder, bits // 2).reshape(2, -1))
-    if n.bit_length() != bits or n % 2 == 0 or h < 2:
-        raise PeerError(holder, f"sent no valid key of {bits} bits")
-    key = PublicKey(scheme, n, h)
+    links, key = party.links, receive_key(party, holder, scheme, bits)
     modulus = key.modulus
     (one,) = modulus.to_integers(modulus.from_bytes(links.receive(holder, modulus.size)))
     masks = [secrets.randbits(_MASK_BITS) for _ in range(groups)]

@@ -19,6 +19,7 @@ import numpy as np
 from nacl.bindings import crypto_scalarmult
 from nacl.exceptions import CryptoError
 
+from mpc.crew import cores
 from mpc.errors import InputError, PeerError
 from mpc.party import Party
 from mpc.prg import Prg
@@ -51,7 +52,7 @@ def intersect(party: Party, ids: Sequence[bytes]) -> np.ndarray:
             raise PeerError(name, "announced a number of ids that is not allowed")
     order = np.argsort(Prg().words(len(ids)))
     shuffled = [ids[position] for position in order.tolist()]
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(cores()) as pool:
         play = _lead if party.index == 0 else _follow
         common = play(party, shuffled, sizes, partial(_blind, pool, os.urandom(_POINT)))
     party.links.flush()

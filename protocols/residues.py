@@ -5,9 +5,9 @@ multiplies eight residues at a time, one in each vector lane, which is several t
 gmpy2 for each.
 """
 
-import os
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
 from typing import Any
 
 import gmpy2
@@ -16,11 +16,13 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+from mpc.crew import cores
 from mpc.jit import i64, inline, kernel, reads, u64, writes
 from mpc.prg import Prg
 from mpc.simd import LANES, address, load, splat, store
 
 SQUARE = -1  # the step of a chain that squares the product so far
+THREADS = ContextVar[int]("THREADS")  # a thread that sets this keeps its products to so many cores
 
 _WIDTH = 27  # a column sums 2·limbs products below 2^54, so it fits 64 bits for moduli of up to 13,000 bits
 _MASK = (1 << _WIDTH) - 1
@@ -201,7 +203,7 @@ class Modulus:
             scratch = spare[-spare.ctypes.data // 8 % LANES :][: len(spare) - LANES].reshape(5, -1, LANES)
             _chains(table, steps, starts[first : last + 1], self._digits, self._inverse, out[first:last], scratch)
 
-        threads = min(os.cpu_count() or 1, len(steps) * self.limbs**2 // _THREAD_WORK, len(out) // LANES)
+        threads = min(THREADS.get(0) or cores(), len(steps) * self.limbs**2 // _THREAD_WORK, len(out) // LANES)
         if threads < 2:
             run(0, len(out))
             return out

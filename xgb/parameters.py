@@ -200,7 +200,8 @@ class Parameters:
     @property
     def label_holder_first(self) -> bool:
         """`first_tree_with_label_holder_feature` with its default filled in."""
-        return self.mode == "sgb" and self.first_tree_with_label_holder_feature is not False
+        first = self.first_tree_with_label_holder_feature
+        return self.mode == "sgb" and (self.n_estimators > 1 if first is None else first)
 
     @classmethod
     def from_dict(cls, mapping: Mapping[str, Any]) -> "Parameters":

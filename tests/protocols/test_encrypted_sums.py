@@ -1,3 +1,6 @@
+from itertools import product
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -8,17 +11,24 @@ from mpc.links import HEADER
 from mpc.simulation import simulate_in_threads
 from protocols import encrypted_sums
 from protocols.ciphers import OutOfRange, PrivateKey, PublicKey
-from protocols.encrypted_sums import KeyHolder, Owner
-from protocols.selectors import Selectors
+from protocols.encrypted_sums import KeyHolder, Owner, Rows, receive_key, send_rows
 
 BOUNDS = (36, 34)
+
+
+def ranges(buckets, sizes, feature, start, stop):
+    width, counts = 64 * -(-len(feature) // 64), np.array(sizes, np.int64)
+    return SimpleNamespace(
+        buckets=buckets, bucket_counts=counts, feature=feature, start=start, stop=stop, width=width
+    )
 
 
 def random_questions(rng, rows, sizes, count):
     buckets = np.array([rng.integers(0, size, rows) for size in sizes], np.uint16).reshape(len(sizes), rows)
     feature = rng.integers(0, max(1, len(sizes)), count)
-    start, stop = np.sort(rng.integers(0, max(sizes, default=0) + 2, (2, count)), axis=0)
-    return Selectors(buckets, feature, start, stop, 64 * -(-count // 64))
+    return ranges(
+        buckets, sizes, feature, *np.sort(rng.integers(0, np.array(sizes, int)[feature] + 1, (2, count)), 0)
+    )
 
 
 def plain_sums(questions, values, sets):
@@ -33,13 +43,18 @@ def run(questions, g, h, sent, parts, bounds=BOUNDS, scheme="ou"):
 
     def play(party, mine):
         if mine is None:
-            holder = KeyHolder(party, {name: q.width for name, q in questions.items()}, scheme, 2048, len(sent))
-            holder.send_rows(g[sent], h[sent], bounds)
+            key, values = PrivateKey(scheme, 2048, len(sent)), np.stack([g[sent], h[sent]])
+            holder = KeyHolder(party, key, {name: q.width for name, q in questions.items()}, bounds)
+            holder.check(values)
+            send_rows(party, key, values, bounds, list(questions))
             result = {name: holder.receive_sums(name, 1 + 2 * len(parts)) for name in questions}
         else:
-            owner = Owner(party, "holder", scheme, 2048, mine)
-            whole, some = owner.receive_rows(sent, bounds), owner.sum_sets(parts, [0] * len(parts))
-            result = owner.send_sums(np.concatenate([whole, some, owner.subtract(whole, some)]))
+            key = receive_key(party, "holder", scheme, 2048)
+            owner = Owner(party, "holder", key, mine, bounds, [])
+            rows = Rows(party, "holder", key, mine, mine.buckets, 1)
+            whole = owner.sums([rows.receive(sent, 0)])
+            some = owner.sums([rows.histograms(parts, [0] * len(parts))])
+            result = owner.send_sums(np.concatenate([whole, some, owner.subtract(whole, some)]), True)
         return result, party.links.costs["other"]
 
     results = simulate_in_threads(play, {"holder": None, **questions}, dealer=False)
@@ -75,7 +90,7 @@ def test_three_owners_many_blocks_and_joint_features(scheme, monkeypatch):
 
 
 def test_sums_at_the_bounds():
-    questions = Selectors(np.array([[0, 1, 1]], np.uint16), *np.array([[0, 0], [0, 1], [1, 2]]), 64)
+    questions = ranges(np.array([[0, 1, 1]], np.uint16), [2], *np.array([[0, 0], [0, 1], [1, 2]]))
     g = np.array([2**62 - 1, -(2**61), 1 - 2**61])
     check({"bob": questions}, g, -g, np.arange(3), [np.arange(1)], bounds=(62, 62))
     with pytest.raises(OutOfRange):
@@ -123,12 +138,12 @@ def test_no_returned_ciphertext_is_a_plain_product_of_sent_ones(monkeypatch):
     job = small_job()[0], np.ones(30, np.int64), np.zeros(30, np.int64), np.arange(1), [np.arange(1)]
     check(*job)
     assert len({value for value, _ in returned}) == len(returned) == 24
-    assert not any(value == product for value, product in returned)
+    assert not any(value == plain for value, plain in returned)
 
     returned.clear()
     monkeypatch.setattr(PublicKey, "rerandomise", lambda key, ciphertexts: ciphertexts)
     check(*job)
-    assert all(value == product for value, product in returned)
+    assert all(value == plain for value, plain in returned)
 
 
 def test_sums_past_the_bound_name_their_sender(monkeypatch):
@@ -141,27 +156,30 @@ def test_a_short_key_is_refused():
     def play(party, questions):
         if questions is None:
             return party.links.send("bob", (2**1023 + 1).to_bytes(512, "little") * 2)
-        return Owner(party, "holder", "ou", 2048, questions)
+        return receive_key(party, "holder", "ou", 2048)
 
     with pytest.raises(PeerError, match="holder sent no valid key"):
         simulate_in_threads(play, {"holder": None, **small_job()[0]}, dealer=False)
 
 
-def test_layers_opposite_questions_and_barred_ones():
-    rng, rows, part = np.random.default_rng(0), np.arange(40), np.arange(0, 40, 3)
+def test_shards_layers_opposite_questions_and_barred_ones():
+    rng, part, halves = np.random.default_rng(0), np.arange(0, 40, 4), (slice(20), slice(20, 40))
     questions, values = random_questions(rng, 40, [5, 7], 20), rng.integers(-(2**20), 2**20, (2, 40))
     opposite, allowed = rng.random(20) < 0.5, rng.random((2, 20)) < 0.7
 
     def play(party, mine):
         if mine is None:
-            holder = KeyHolder(party, {"bob": 64}, "ou", 2048, 80)
-            for layer in values:
-                holder.send_rows(layer, layer, BOUNDS)
+            key = PrivateKey("ou", 2048, 80)
+            holder = KeyHolder(party, key, {"bob": 64}, BOUNDS)
+            for layer, half in product(values, halves):
+                send_rows(party, key, np.stack([layer[half]] * 2), BOUNDS, ["bob"])
             return holder.receive_sums("bob", 2)[0]
-        owner = Owner(party, "holder", "ou", 2048, mine, 2, opposite)
-        for layer in 0, 1:
-            owner.receive_rows(rows, BOUNDS, layer)
-        return owner.send_sums(owner.sum_sets([part, part], [0, 1]), allowed)
+        key = receive_key(party, "holder", "ou", 2048)
+        owner = Owner(party, "holder", key, mine, BOUNDS, opposite)
+        shards = [Rows(party, "holder", key, mine, mine.buckets[:, half], 2) for half in halves]
+        for layer, shard in product((0, 1), shards):
+            shard.receive(np.arange(20), layer)
+        return owner.send_sums(owner.sums([shard.histograms([part[:5]] * 2, [0, 1]) for shard in shards]), allowed)
 
     sums, order = simulate_in_threads(play, {"holder": None, "bob": questions}, dealer=False).values()
     expected = np.concatenate([plain_sums(questions, layer, [part]) for layer in values])

@@ -20,6 +20,7 @@ from xgb.sgb.pooling import receive_features
 from xgb.sgb.remote import Encryptor, RemoteFeatures
 from xgb.sgb.routing import Scorer
 from xgb.sgb.schedule import Group, chunks, groups, most_leaves
+from xgb.sgb.shards import agree_on_shards
 from xgb.sgb.trees import hand_out
 from xgb.shape import JobShape
 
@@ -50,7 +51,8 @@ class LabelHolder:
             party.index: ClearFeatures(shape, self._selectors, holdings.signs, allowed)
         }
         others = [owner for owner, width in enumerate(shape.widths) if width and owner != party.index]
-        self._encryptor = Encryptor(party, shape, others) if others and shape.parameters.mode == "sgb" else None
+        shards = agree_on_shards(party, shape)
+        self._encryptor = Encryptor(party, shape, others, shards) if shards else None
         for owner in others:
             if self._encryptor is None:
                 self._features[owner] = receive_features(party, shape, owner)

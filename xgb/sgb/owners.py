@@ -6,16 +6,15 @@ import numpy as np
 
 from mpc.errors import PeerError
 from mpc.party import Party
-from protocols.encrypted_sums import Owner
+from protocols.encrypted_sums import Owner, receive_key
 from xgb.modes import Holdings, Round
-from xgb.sgb.features import answers, own_allowed
+from xgb.sgb.features import own_allowed
 from xgb.sgb.flags import receive_flags, send_flags
-from xgb.sgb.gradients import samples_rows
 from xgb.sgb.nodes import Node, NodeSums, Split, children_of, roots_of
 from xgb.sgb.pooling import send_features
-from xgb.sgb.remote import sum_bounds
 from xgb.sgb.routing import Scorer
-from xgb.sgb.schedule import chunks, group_size, groups
+from xgb.sgb.schedule import chunks, groups
+from xgb.sgb.shards import OwnerShard, agree_on_shards, sum_bounds
 from xgb.sgb.trees import most_nodes, receive_round
 from xgb.shape import JobShape
 
@@ -23,7 +22,7 @@ from xgb.shape import JobShape
 class _Follower:
     def __init__(self, party: Party, shape: JobShape, holdings: Holdings) -> None:
         self._party, self._shape, self._holdings, self._holder = party, shape, holdings, shape.label_holder
-        self._selectors = holdings.data.selectors(holdings.questions)
+        self._width = holdings.questions.width
         self._picked: dict[int, int] = {}
 
     def grow(self, number: int) -> Round:
@@ -37,7 +36,8 @@ class _Follower:
 
     def add(self, rounds: Sequence[Round]) -> None:
         if rounds:
-            Scorer(self._party, self._shape, self._selectors).totals(rounds)
+            selectors = self._holdings.data.selectors(self._holdings.questions)
+            Scorer(self._party, self._shape, selectors).totals(rounds)
 
     def margins(self) -> None:
         return None
@@ -49,8 +49,8 @@ class _Follower:
 class PlainOwner(_Follower):
     def __init__(self, party: Party, shape: JobShape, holdings: Holdings) -> None:
         super().__init__(party, shape, holdings)
-        if self._selectors.width:
-            send_features(party, shape, self._selectors, holdings.signs)
+        if self._width:
+            send_features(party, shape, holdings.data.selectors(holdings.questions), holdings.signs)
 
     def _serve(self, number: int, roots: list[Node]) -> None:
         if self._shape.parameters.colsample_bytree < 1:
@@ -63,10 +63,12 @@ class EncryptedOwner(_Follower):
 
     def __init__(self, party: Party, shape: JobShape, holdings: Holdings) -> None:
         super().__init__(party, shape, holdings)
-        if self._selectors.width:
-            p, falling = shape.parameters, holdings.signs < 0
-            self._cipher = Owner(
-                party, self._holder, p.scheme, p.key_bits, self._selectors, group_size(shape), falling
+        shards, data, questions = agree_on_shards(party, shape), holdings.data, holdings.questions
+        if self._width:
+            key = receive_key(party, self._holder, shape.parameters.scheme, shape.parameters.key_bits)
+            self._cipher = Owner(party, self._holder, key, questions, sum_bounds(shape), holdings.signs < 0)
+            self._shards = party.lanes.spread(
+                OwnerShard, ((stretch, key, shape, data.features(stretch.rows), questions) for stretch in shards)
             )
         # The nodes whose candidates were sent and that have not been split, with each one's shuffle.
         self._open: dict[int, tuple[Node, np.ndarray]] = {}
@@ -76,7 +78,7 @@ class EncryptedOwner(_Follower):
         sums = NodeSums(self._sum_rows, self._cipher.subtract, shape.parameters.max_depth)
         self._allowed, self._open = own_allowed(shape, party.index, self._holdings, number, roots), {}
         with party.links.phase("gradients"):
-            first = np.concatenate([self._receive_gradients(root) for root in roots])
+            first = self._cipher.sums(self._shards("receive", len(roots)))
         with party.links.phase("histograms"):
             self._offer(roots, sums.keep(roots, first))
             while (request := party.links.receive_json(self._holder)) != "end":
@@ -100,21 +102,16 @@ class EncryptedOwner(_Follower):
         most = most_nodes(self._shape)
         return self._are_open([parent for parent, _ in pairs]) and all(a < b < most - 1 for a, b in pairs)
 
-    def _receive_gradients(self, root: Node) -> np.ndarray:
-        rows = root.rows
-        if samples_rows(self._shape.parameters):
-            rows = np.flatnonzero(receive_flags(self._party, self._holder, [len(rows)])[0])
-        return self._cipher.receive_rows(rows, sum_bounds(self._shape), root.tree)
-
     def _sum_rows(self, nodes: Sequence[Node]) -> np.ndarray:
-        return self._cipher.sum_sets([node.rows for node in nodes], [node.tree for node in nodes])
+        sets, trees = [node.rows for node in nodes], [node.tree for node in nodes]
+        return self._cipher.sums(self._shards("histograms", sets, trees))
 
     def _padded(self, values: np.ndarray) -> np.ndarray:
-        return np.pad(values, (0, self._selectors.width - len(values)))
+        return np.pad(values, (0, self._width - len(values)))
 
     def _offer(self, nodes: Sequence[Node], sums: np.ndarray) -> None:
         allowed = self._allowed[[node.tree for node in nodes]]
-        orders = self._cipher.send_sums(sums, allowed).astype(np.min_scalar_type(self._selectors.width))
+        orders = self._cipher.send_sums(sums, allowed).astype(np.min_scalar_type(self._width))
         self._open |= {node.number: (node, order) for node, order in zip(nodes, orders, strict=True)}
         if self._shape.parameters.monotone:
             constrained = allowed & (self._holdings.signs != 0)
@@ -127,7 +124,7 @@ class EncryptedOwner(_Follower):
         return [Split.of(*each) for each in zip(parents, flags, (first for _, first in pairs), strict=True)]
 
     def _answer(self, numbers: list[int]) -> None:
-        width, replies = self._selectors.width, []
+        width = self._width
         for number, best in zip(
             numbers, receive_flags(self._party, self._holder, [width] * len(numbers)), strict=True
         ):
@@ -140,6 +137,8 @@ class EncryptedOwner(_Follower):
             ):
                 raise PeerError(self._holder, "asked for a split that was not on offer")
             self._picked[number] = question
-            replies.append(answers(self._selectors, question, node.rows))
-        signs = self._holdings.signs[[self._picked[number] for number in numbers]]
+        questions = [self._picked[number] for number in numbers]
+        by_shard = self._shards("answers", [self._open[number][0].rows for number in numbers], questions)
+        replies = [part for parts in zip(*by_shard, strict=True) for part in parts]
+        signs = self._holdings.signs[questions]
         send_flags(self._party, self._holder, [signs > 0, signs < 0, *replies])

@@ -16,40 +16,32 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from mpc.party import Party
-from protocols.encrypted_sums import Bounds, KeyHolder
-from xgb.objectives import objective_of
+from protocols.ciphers import PrivateKey
+from protocols.encrypted_sums import KeyHolder
 from xgb.sgb.choice import Candidates
 from xgb.sgb.features import Answer
 from xgb.sgb.flags import receive_flags, send_flags
 from xgb.sgb.gradients import Sample
 from xgb.sgb.nodes import Node, Split
 from xgb.sgb.schedule import chunks
+from xgb.sgb.shards import HolderShard, Stretch, sum_bounds
 from xgb.shape import JobShape
-
-
-def sum_bounds(shape: JobShape) -> Bounds:
-    g, h = objective_of(shape).bounds(shape.rows)
-    return g.bit_length(), h.bit_length()
 
 
 class Encryptor:
     """A fresh key, for all the other parties that have features."""
 
-    def __init__(self, party: Party, shape: JobShape, owners: Sequence[int]) -> None:
-        p, self._party, self._bounds = shape.parameters, party, sum_bounds(shape)
-        sampled = shape.rows * (p.top_rate + p.other_rate if p.goss else p.subsample)
-        widths = {shape.parties[owner]: shape.widths[owner] for owner in owners}
-        self.key = KeyHolder(party, widths, p.scheme, p.key_bits, round(sampled * shape.batch * p.n_estimators))
+    def __init__(self, party: Party, shape: JobShape, owners: Sequence[int], shards: Sequence[Stretch]) -> None:
+        p, bounds = shape.parameters, sum_bounds(shape)
+        sampled = len(shards[0].rows) * (p.top_rate + p.other_rate if p.goss else p.subsample)
+        key = PrivateKey(p.scheme, p.key_bits, round(sampled * shape.batch * p.n_estimators))
+        self.key = KeyHolder(party, key, {shape.parties[owner]: shape.widths[owner] for owner in owners}, bounds)
+        self._shards = party.lanes.spread(HolderShard, ((stretch, key, bounds) for stretch in shards))
 
     def send(self, samples: Sequence[Sample], to: Sequence[str]) -> None:
-        """Each row is encrypted once, however many parties it goes to."""
         for sample in samples:
-            g, h = sample.values
-            if sample.chosen is not None:
-                g, h = g[sample.chosen], h[sample.chosen]
-                for peer in to:
-                    send_flags(self._party, peer, [sample.chosen])
-            self.key.send_rows(g, h, self._bounds, to)
+            self.key.check(sample.values)
+        self._shards("send", samples, to)
 
 
 class RemoteFeatures:

@@ -52,11 +52,12 @@ def groups(shape: JobShape, number: int) -> list[Group]:
 def _owners(shape: JobShape, number: int, tree: int) -> tuple[int, ...]:
     parameters, holder = shape.parameters, shape.parties.index(shape.label_holder)
     owners = tuple(index for index, width in enumerate(shape.widths) if width)
-    first = parameters.label_holder_first and holder in owners
-    if first and number == 0:  # every tree of this round fits the labels themselves
+    if parameters.label_holder_first and holder in owners and number == 0:  # these trees fit the labels themselves
         return (holder,)
     if not parameters.mixed_trees:
         return owners
+    # The turns do not depend on n_estimators, so that a continued model keeps to them.
+    first = parameters.first_tree_with_label_holder_feature is not False and holder in owners
     copies = parameters.num_parallel_tree
     turn = number * copies + tree % copies + (owners.index(holder) if first else 0)
     return (owners[turn % len(owners)],)

@@ -129,6 +129,18 @@ def test_the_first_tree_uses_the_label_holders_features_where_it_has_any():
     assert owners_by_round(train(deal(x, y, counts=[0, 4]), mode="sgb", n_estimators=1)["alice"]) == [{1}]
 
 
+def test_a_single_round_uses_all_features_unless_told_otherwise():
+    parts, forest = deal(*sample()), {"mode": "sgb", "n_estimators": 1, "num_parallel_tree": 2}
+    assert owners_by_round(train(parts, **forest)["alice"]) == [{0, 1}]
+    assert owners_by_round(train(parts, **forest, first_tree_with_label_holder_feature=True)["alice"]) == [{0}]
+
+
+def test_mixed_trees_keep_their_turns_when_continued_by_one_round():
+    parts, options = deal(*sample(), holder="bob"), {"mode": "sgb", "mixed_trees": True, "max_depth": 1}
+    start = models_of(train(parts, n_estimators=2, **options))
+    assert owners_by_round(train(parts, start=start, n_estimators=1, **options)["bob"]) == [{1}, {0}, {1}]
+
+
 def test_mixed_trees_take_turns_from_the_label_holder_on():
     parts = deal(*sample(), counts=[1, 0, 2, 1], holder="carol")
     runs = train(parts, mode="sgb", mixed_trees=True, n_estimators=4, max_depth=2)

@@ -42,7 +42,7 @@ def test_names_and_thresholds_stay_with_their_owner(mode):
 
 def test_only_sampled_rows_are_encrypted_and_none_for_the_first_tree():
     parts = deal(*sample())
-    assert listen(parts, n_estimators=1).results["alice"][1]["gradients"].bytes == 0
+    assert listen(parts, n_estimators=2).results["alice"][1]["gradients"].bytes // 256 == 300
     assert listen(parts, n_estimators=3, goss=True).results["alice"][1]["gradients"].bytes // 256 == 2 * 90
 
 

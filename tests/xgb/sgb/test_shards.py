@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+
+from mpc.crew import Crew
+from mpc.simulation import simulate
+from tests.jobs import deal, fitted, sample
+from xgb.boosting import boost
+from xgb.parameters import SOFTMAX, Parameters
+from xgb.scoring import score
+
+ROWS = 8300  # enough for three lanes
+CONSTRAINTS = {"x3": -1}
+
+
+def spread(parts, workers, **options):
+    """The label holder's margins, and for each party its lanes and the bytes that its main process received."""
+    parameters = Parameters(mode="sgb", first_tree_with_label_holder_feature=False, **options)
+
+    def play(party, given):
+        data, count = given
+        party.crew, received, receive = Crew(workers=count), [], party.links.receive
+
+        def counting(*arguments, **named):
+            message = receive(*arguments, **named)
+            received.append(len(message))
+            return message
+
+        party.links.receive = counting
+        own = {name: sign for name, sign in CONSTRAINTS.items() if parameters.monotone and name in data.columns}
+        scores = score(party, boost(party, parameters, data, constraints=own).model, data)
+        return scores and scores.margins, party.lanes.count, sum(received)
+
+    results = simulate(
+        play, dict(zip(parts, zip(parts.values(), workers, strict=True), strict=True)), dealer=False
+    )
+    margins, lanes, received = zip(*results.values(), strict=True)
+    return margins[0], lanes, received
+
+
+@pytest.mark.parametrize(("workers", "lanes"), [((1, 1), 0), ((2, 2), 2), ((3, 3), 3), ((1, 2), 2)])
+def test_workers_change_no_prediction_and_carry_the_rows(workers, lanes):
+    x, y = sample(rows=ROWS, blanks=0.1)
+    order = np.argsort(x[:, 3])  # so that shards lack some buckets, and whole nodes
+    parts, options = deal(x[order], y[order]), {"n_estimators": 2, "max_depth": 3}
+    margins, counts, received = spread(parts, workers, **options)
+    assert np.array_equal(margins, fitted(parts, mode="plain", **options).margins)
+    assert counts == (lanes, lanes)
+    assert received[1] < 2 * ROWS if lanes else received[1] > 2 * ROWS * 256
+
+
+def test_sampled_rows_classes_and_constraints_among_four_parties():
+    parts = deal(*sample(SOFTMAX, rows=ROWS), SOFTMAX, counts=[1, 0, 1, 2])
+    options = {"objective": SOFTMAX, "n_estimators": 1, "max_depth": 2, "goss": True, "monotone": True}
+    margins, counts, _ = spread(parts, (2, 1, 1, 1), **options)
+    assert np.array_equal(margins, fitted(parts, mode="plain", constraints=CONSTRAINTS, **options).margins)
+    assert counts == (2, 2, 2, 2)
