@@ -10,9 +10,35 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from mpc.jit import i64, kernel, reads, u64, writes
+from mpc.jit import i64, inline, kernel, reads, u64, writes
+from mpc.simd import address
 
+ADD, SUBTRACT, MULTIPLY = range(3)
 _ZERO, _ONE = np.uint64(0), np.uint64(1)
+_NATIVE_LIMBS = 5  # up to here LLVM's own wide integers do the work, three times as fast as loops over limbs
+
+
+@intrinsic
+def _native(typing: Any, x: Any, i: Any, y: Any, j: Any, out: Any, k: Any, limbs: Any, operation: Any) -> Any:
+    """out[k:] = x[i:] (operation) y[j:], on one element."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        done = builder.append_basic_block()
+        switch = builder.switch(builder.add(builder.mul(args[6], args[6].type(3)), args[7]), done)
+        for limbs in range(2, _NATIVE_LIMBS + 1):
+            for operation, instruction in enumerate([builder.add, builder.sub, builder.mul]):
+                case = builder.append_basic_block()
+                switch.add_case(3 * limbs + operation, case)
+                builder.position_at_end(case)
+                a, b, into = (
+                    address(context, builder, types.void(*signature.args[n:]), args[n:], ir.IntType(64 * limbs))
+                    for n in (0, 2, 4)
+                )
+                builder.store(instruction(builder.load(a, align=8), builder.load(b, align=8)), into, align=8)
+                builder.branch(done)
+        builder.position_at_end(done)
+
+    return types.void(x, i64, y, i64, out, i64, i64, i64), emit
 
 
 @intrinsic
@@ -29,29 +55,32 @@ def _multiply_add(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
     return types.UniTuple(u64, 2)(u64, u64, u64, u64), emit
 
 
-@kernel(reads(u64), reads(u64), writes(u64), i64, u64)
-def add(x: np.ndarray, y: np.ndarray, out: np.ndarray, limbs: int, negate: Any) -> None:
-    """out = x + y, or x - y = x + ~y + 1 if `negate` is 1."""
-    width = np.uint64(limbs)
-    x_step, y_step = (width if len(x) > limbs else _ZERO), (width if len(y) > limbs else _ZERO)
-    flip = _ZERO - negate
-    for n in range(np.uint64(len(out)) // width):
-        carry = negate
-        for i in range(width):
-            out[n * width + i], carry = _multiply_add(x[n * x_step + i], _ONE, y[n * y_step + i] ^ flip, carry)
+@inline
+def _by_limbs(x: np.ndarray, y: np.ndarray, out: np.ndarray, operation: int) -> None:
+    """One element of any width, as at school. x - y is x + ~y + 1."""
+    if operation == MULTIPLY:
+        out[:] = 0
+        for i in range(len(out)):
+            carry = _ZERO
+            for j in range(len(out) - i):
+                out[i + j], carry = _multiply_add(x[i], y[j], out[i + j], carry)
+    else:
+        carry = np.uint64(operation == SUBTRACT)
+        flip = _ZERO - carry
+        for i in range(len(out)):
+            out[i], carry = _multiply_add(x[i], _ONE, y[i] ^ flip, carry)
 
 
-@kernel(reads(u64), reads(u64), writes(u64), i64)
-def multiply(x: np.ndarray, y: np.ndarray, out: np.ndarray, limbs: int) -> None:
-    """out = x * y, by the schoolbook method."""
-    width = np.uint64(limbs)
-    x_step, y_step = (width if len(x) > limbs else _ZERO), (width if len(y) > limbs else _ZERO)
-    out[:] = 0
-    for n in range(np.uint64(len(out)) // width):
-        for i in range(width):
-            factor, carry, first = x[n * x_step + i], _ZERO, n * width + i
-            for j in range(width - i):
-                out[first + j], carry = _multiply_add(factor, y[n * y_step + j], out[first + j], carry)
+@kernel(reads(u64), reads(u64), writes(u64), i64, i64)
+def apply(x: np.ndarray, y: np.ndarray, out: np.ndarray, limbs: int, operation: int) -> None:
+    """out = x (operation) y, elementwise. A sum or difference may overwrite an operand."""
+    x_step, y_step = limbs * (len(x) > limbs), limbs * (len(y) > limbs)
+    if limbs <= _NATIVE_LIMBS:
+        for n in range(len(out) // limbs):
+            _native(x, n * x_step, y, n * y_step, out, n * limbs, limbs, operation)
+    else:
+        for n in range(len(out) // limbs):
+            _by_limbs(x[n * x_step :], y[n * y_step :], out[n * limbs : (n + 1) * limbs], operation)
 
 
 @kernel(reads(u64, 2), i64, i64, writes(u64, 2))

@@ -130,16 +130,14 @@ class WideRing(Ring):
         values = [int.from_bytes(data[at : at + size], "little", signed=True) for at in range(0, len(data), size)]
         return np.array(values, object).reshape(x.shape)
 
-    def _apply(
-        self, kernel: Any, x: np.ndarray, y: np.ndarray, out: np.ndarray | None, *options: Any
-    ) -> np.ndarray:
+    def _apply(self, operation: int, x: np.ndarray, y: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         shape = x.shape
         if y.shape != shape:
             shape = np.broadcast(x, y).shape
             x, y = self._spread(x, shape), self._spread(y, shape)
         if out is None:
             out = np.empty(shape, self.dtype)
-        kernel(_words(x), _words(y), _words(out), self.limbs, *options)
+        limbs.apply(_words(x), _words(y), _words(out), self.limbs, operation)
         return out
 
     def _spread(self, x: np.ndarray, shape: Shape) -> np.ndarray:
@@ -150,13 +148,13 @@ class WideRing(Ring):
         return spread
 
     def add(self, x: np.ndarray, y: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-        return self._apply(limbs.add, x, y, out, 0)
+        return self._apply(limbs.ADD, x, y, out)
 
     def subtract(self, x: np.ndarray, y: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-        return self._apply(limbs.add, x, y, out, 1)
+        return self._apply(limbs.SUBTRACT, x, y, out)
 
     def multiply(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return self._apply(limbs.multiply, x, y, None)
+        return self._apply(limbs.MULTIPLY, x, y)
 
     def sum(self, x: np.ndarray, axis: int) -> np.ndarray:
         # Sums of 32-bit halves stay below 2^64 for up to 2^32 terms. Their carries are the odd halves' place.

@@ -3,6 +3,7 @@
 `bits` is the signed width of the value that is tested, and defaults to its ring's. A narrower one is cheaper.
 """
 
+import math
 from functools import cache
 from typing import Any
 
@@ -11,6 +12,8 @@ from mpc.shares import Bits, Shared
 from protocols.carries import Adder
 from protocols.circuits import Circuit, Program, evaluate
 from protocols.products import mask
+
+_FEW = 1 << 12
 
 
 @cache
@@ -26,9 +29,9 @@ def _all_ones(bits: int) -> Program:
 
 
 @cache
-def _every(count: int) -> Program:
+def _every(count: int, fan_in: int) -> Program:
     circuit = Circuit(secret=count)
-    return circuit.finish([circuit.every(circuit.secret, fan_in=8)])
+    return circuit.finish([circuit.every(circuit.secret, fan_in)])
 
 
 def is_negative(party: Party, x: Shared, bits: int | None = None) -> Bits:
@@ -57,7 +60,11 @@ def equal(party: Party, x: Any, y: Any, bits: int | None = None) -> Bits:
 
 
 def every(party: Party, x: Bits) -> Bits:
-    """The AND along the first axis. Opens masked wires. One round for up to 8 bits, two for 64."""
-    if len(x.shape) == 1:
-        x = x.reshape(len(x), 1)
-    return x[0] if len(x) == 1 else evaluate(party, _every(len(x)), x)[0]
+    """The AND along the first axis. Opens masked wires. One round for up to 8 bits, two for 64.
+
+    Many ANDs at once use gates of 4 bits in place of 8, which take a tenth of the dealer's bits.
+    """
+    count, shape = len(x), x.shape[1:]
+    flat = x.reshape(count, math.prod(shape))  # a short last axis would be mostly padding
+    result = flat[0] if count == 1 else evaluate(party, _every(count, 8 if flat.count <= _FEW else 4), flat)[0]
+    return result.reshape(*shape)

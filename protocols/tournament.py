@@ -25,6 +25,11 @@ def _duels(size: int) -> np.ndarray:
     return np.array(duels).T
 
 
+def _for_each(wins: Bits, members: int, seats: np.ndarray, batch: int) -> Bits:
+    """Whether the member that stood for each entrant won this stage, flat."""
+    return wins.rearranged(lambda flags: flags.reshape(members, batch)[seats].ravel())
+
+
 def _tournament(party: Party, keys: Shared, bits: int | None) -> tuple[Bits, Shared]:
     """One-hot winners (count, batch), and their keys (fields, batch).
 
@@ -51,9 +56,9 @@ def _tournament(party: Party, keys: Shared, bits: int | None) -> tuple[Bits, Sha
         wins = every(party, concatenate([second_won, ~second_won])[_duels(size)])
         kept = select(party, wins, keys) if masked is None else keep(party, mask(party, wins=wins)[0], masked)
         keys = kept.sum(1).reshape(fields, groups, batch)
-        stages.append(wins.reshape(size * groups, batch)[positions % size * groups + positions // size])
+        stages.append(_for_each(wins, size * groups, positions % size * groups + positions // size, batch))
         positions = positions // size
-    return every(party, stack(stages)), keys[:, 0]
+    return every(party, stack(stages)).reshape(count, batch), keys[:, 0]
 
 
 def argmax(party: Party, x: Shared, bits: int | None = None) -> tuple[Bits, Shared]:

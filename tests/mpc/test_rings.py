@@ -9,7 +9,7 @@ from mpc.rings import BITS
 from tests.sharing import integers, wrapped
 from tests.taps import assert_uniform
 
-WIDTHS = [*range(8, 73, 8), 128, 136, 320]
+WIDTHS = [*range(8, 73, 8), 128, 136, 256, 320, 392]
 
 
 def dirty(k, values):
