@@ -5,6 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from mpc.fixed import ONE
 from mpc.party import Party
 from mpc.shares import Shared
 from protocols.compare import equal
@@ -13,6 +14,9 @@ from protocols.tournament import argmax_fraction
 from xgb.objectives import Objective
 from xgb.scaling import Targets
 from xgb.splits import SplitRule
+
+_SHORTLIST = 16  # candidates of a node that are scored exactly at first
+_SLACK = 1e-9  # relative, and far above the rounding of a few operations on doubles
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,6 +45,11 @@ class ClearRule:
         interval = self._rule.root_interval(1)
         self._clamps = interval is not None
         self.root_interval = np.zeros(2, np.int64) if interval is None else self._rows(interval)[0]
+        # No more than the rule's own lambda and least hessian, which it rounds to a unit.
+        self._lambda, self._least_hessian = (
+            max(value / targets.hessian_unit * ONE * (1 - _SLACK) - 1, 1)
+            for value in (objective.parameters.reg_lambda, objective.parameters.min_child_weight)
+        )
 
     def _shared(self, values: np.ndarray) -> Shared:
         return self._alone.public(values, self._rule.ring)
@@ -54,30 +63,54 @@ class ClearRule:
     def _indicators(self, signs: np.ndarray) -> Shared:
         return self._shared(np.stack([signs > 0, signs < 0]))
 
-    def choose(self, offers: list[Candidates], totals: np.ndarray, intervals: np.ndarray) -> list[Choice | None]:
-        """Each node's best split among the feature holders' offers, or None if it is best left a leaf."""
+    def _ceilings(self, sums: np.ndarray, totals: np.ndarray) -> np.ndarray:
+        """No score (nodes, questions) is higher: reg_alpha and intervals can only lower G² / (H + λ)."""
+        g, h = np.stack([sums, totals[:, :, None] - sums]).transpose(2, 0, 1, 3).astype(np.float64)
+        ceilings = (g * g / (h + self._lambda)).sum(0) * (1 + _SLACK)
+        return np.where(h.min(0) < self._least_hessian, -np.inf, ceilings)
+
+    def _best(
+        self, pool: Candidates, picks: np.ndarray, totals: np.ndarray, intervals: np.ndarray
+    ) -> tuple[np.ndarray, list[Fraction], list[Fraction]]:
+        """Flags of the best among the `picks` and the null question, that score, and each node's own."""
         alone, rule = self._alone, self._rule
-        sums = np.concatenate([*(offer.sums for offer in offers), totals[:, :, None]], 2)
-        given = [offer.signs for offer in offers if offer.signs is not None]
-        signs = self._indicators(np.concatenate(given, 1).T) if given else None
+        sums = np.concatenate([np.take_along_axis(pool.sums, picks[:, None], 2), totals[:, :, None]], 2)
+        signs = None if pool.signs is None else self._indicators(np.take_along_axis(pool.signs, picks, 1).T)
         found = rule.scores(self._shared(sums.transpose(1, 2, 0)), self._interval(intervals), None, signs)
         _, best = argmax_fraction(alone, found.candidates, rule.score_bits)
         crossed = multiply(alone, found.candidates, best[::-1, None])
         tied = alone.reveal(equal(alone, crossed[0], crossed[1], rule.score_bits))
+        scores, own = (
+            [Fraction(n, d << rule.gain_shift) for n, d in alone.reveal(each).T.tolist()]
+            for each in (best, found.parents)
+        )
+        return tied.T, scores, own
 
-        starts = np.cumsum([0, *(offer.sums.shape[2] for offer in offers)])
-        holders = starts.searchsorted(tied.argmax(0), "right") - 1  # the null question comes after them all
-        scores = zip(alone.reveal(best).T.tolist(), alone.reveal(found.parents).T.tolist(), strict=True)
-        return [
-            None
-            if holder == len(offers)
-            else Choice(
-                holder,
-                np.flatnonzero(ties[starts[holder] : starts[holder + 1]]),
-                (Fraction(*split) - Fraction(*parent)) / (1 << rule.gain_shift),
-            )
-            for holder, ties, (split, parent) in zip(holders.tolist(), tied.T, scores, strict=True)
-        ]
+    def choose(self, offers: list[Candidates], totals: np.ndarray, intervals: np.ndarray) -> list[Choice | None]:
+        """Each node's best split among the feature holders' offers, or None if it is best left a leaf.
+
+        Exact scores are costly, so a candidate gets none if its ceiling is below another's exact score.
+        """
+        given = [offer.signs for offer in offers if offer.signs is not None]
+        sums = np.concatenate([offer.sums for offer in offers], 2)
+        pool, ceilings = (
+            Candidates(sums, np.concatenate(given, 1) if given else None),
+            self._ceilings(sums, totals),
+        )
+        ranked, count, needed = np.argsort(-ceilings), 0, _SHORTLIST
+        while count < needed:
+            count, picks = needed, np.sort(ranked[:, :needed])
+            tied, scores, own = self._best(pool, picks, totals, intervals)
+            needed = (ceilings >= np.array(scores, np.float64)[:, None]).sum(1).max()
+
+        starts, choices = np.cumsum([0, *(offer.sums.shape[2] for offer in offers)]), list[Choice | None]()
+        for picked, flags, score, parent in zip(picks, tied, scores, own, strict=True):
+            if not len(best := picked[flags[:-1]]):
+                choices.append(None)
+                continue
+            holder = int(starts.searchsorted(best[0], "right")) - 1
+            choices.append(Choice(holder, best[best < starts[holder + 1]] - starts[holder], score - parent))
+        return choices
 
     def child_intervals(self, totals: np.ndarray, intervals: np.ndarray, signs: np.ndarray) -> np.ndarray:
         """Intervals (2 sides, nodes, 2) for children with these sums, from their parents' and the signs."""

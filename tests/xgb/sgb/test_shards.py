@@ -2,11 +2,14 @@ import numpy as np
 import pytest
 
 from mpc.crew import Crew
+from mpc.party import Party
 from mpc.simulation import simulate
 from tests.jobs import deal, fitted, sample
 from xgb.boosting import boost
 from xgb.parameters import SOFTMAX, Parameters
 from xgb.scoring import score
+from xgb.sgb import shards
+from xgb.shape import JobShape
 
 ROWS = 8300  # enough for three lanes
 CONSTRAINTS = {"x3": -1}
@@ -54,3 +57,15 @@ def test_sampled_rows_classes_and_constraints_among_four_parties():
     margins, counts, _ = spread(parts, (2, 1, 1, 1), **options)
     assert np.array_equal(margins, fitted(parts, mode="plain", constraints=CONSTRAINTS, **options).margins)
     assert counts == (2, 2, 2, 2)
+
+
+@pytest.mark.parametrize(
+    ("lanes", "sizes", "threads"), [(0, [ROWS], 8), (3, [2766, 2767, 2767], 2), (9, [2766, 2767, 2767], 2)]
+)
+def test_shards_share_out_the_rows_and_the_cores(lanes, sizes, threads, monkeypatch):
+    """An earlier job on the same links can leave more lanes than this one has use for."""
+    party = Party.alone()
+    monkeypatch.setattr(party.lanes, "agree", lambda *_: lanes)
+    monkeypatch.setattr(shards, "cores", lambda: 8)
+    found = shards.agree_on_shards(party, JobShape(Parameters(mode="sgb"), ("a", "b"), "a", (64, 64), ROWS))
+    assert [(len(each.rows), each.threads) for each in found] == [(size, threads) for size in sizes]
