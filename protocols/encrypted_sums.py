@@ -233,8 +233,9 @@ def _widths(bounds: Bounds) -> list[int]:
 
 
 def _batches(count: int, slots: int) -> Iterator[tuple[int, int]]:
-    """Ranges of sums that fill 16 ciphertexts, so that one side decrypts while the other packs."""
-    return ((first, min(first + 16 * slots, count)) for first in range(0, count, 16 * slots))
+    """Up to 8 ranges of sums, so that one side decrypts while the other packs. Each fills pairs of vectors."""
+    step = 16 * slots * -(-count // (8 * 16 * slots)) or 1
+    return ((first, min(first + step, count)) for first in range(0, count, step))
 
 
 def _largest_sum(values: np.ndarray) -> int:

@@ -5,9 +5,11 @@ multiplies eight residues at a time, one in each vector lane, which is several t
 gmpy2 for each.
 """
 
+import re
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
+from itertools import accumulate, repeat
 from typing import Any
 
 import gmpy2
@@ -30,6 +32,7 @@ _ROWS = 4  # limbs of one factor that a pass over the other takes
 _PIECE = 32  # long products are cut to this length, to keep every lane busy
 _THREAD_WORK = 1 << 25  # products times limbs² that pay for a thread: about 2 ms
 _MAX_WINDOW = 14  # a table for 224-bit exponents then has 2^18 entries
+_POWER_WINDOW = 4
 _u32 = types.uint32
 
 
@@ -241,9 +244,15 @@ class Modulus:
         return self.chains(x + y, np.arange(len(x))[:, None])
 
     def power(self, x: np.ndarray, exponent: int) -> np.ndarray:
-        """x^exponent for an exponent of at least 1, by squaring and multiplying."""
-        squares = np.array([step == "s" for step in "s".join(f"{exponent:b}") if step != "0"])
-        return self.chains(x, np.where(squares, SQUARE, np.arange(len(x))[:, None]))
+        """x^exponent for an exponent of at least 1, by sliding windows over a table of x's odd powers."""
+        table = [x, *repeat(self.multiply(x, x), (1 << _POWER_WINDOW - 1) - 1)]
+        odd = np.concatenate(list(accumulate(table, self.multiply)))
+        first, *rest = re.findall(f"0|1(?:[01]{{0,{_POWER_WINDOW - 2}}}1)?", f"{exponent:b}")
+        steps = [int(first, 2) >> 1]
+        for window in rest:
+            steps += [SQUARE] * len(window) + [int(window, 2) >> 1] * (window != "0")
+        plan = np.array(steps)
+        return self.chains(odd, np.where(plan == SQUARE, SQUARE, plan * len(x) + np.arange(len(x))[:, None]))
 
     def invert(self, x: np.ndarray) -> np.ndarray:
         """1/x, for one inversion and three products each: 1/a = b/(ab). Raises ZeroDivisionError."""
