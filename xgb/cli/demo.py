@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 
 from xgb import local
+from xgb.cli import flags
 from xgb.cli.display import Display
 from xgb.cli.parser import command
 from xgb.cli.summary import conclude, say
 from xgb.jobs import PredictRequest, Source, TrainOutcome, TrainRequest
+from xgb.output import atomic, check_writable
 from xgb.parameters import Parameters
 
 _ROWS, _TEST_ROWS = 8000, 2000
@@ -20,11 +22,17 @@ _PARAMETERS = Parameters(n_estimators=20, max_depth=3, max_bin=16)
 
 
 def add(commands: Any) -> None:
-    command(commands, "demo", run, "[--quiet]")
+    parser = command(commands, "demo", run, "[--save FILE] [--quiet]")
+    parser.add_argument("--save", type=flags.path, metavar="FILE", help="also write the data here, as one CSV table")
 
 
 def run(given: Namespace) -> None:
     """See what a lender gains from a partner's columns, on made-up credit data."""
+    tables = _make_tables()
+    if given.save is not None:
+        check_writable(given.save)
+        ids = np.char.mod("C%05d", np.arange(_ROWS + _TEST_ROWS))
+        _write(given.save, {"id": ids, **tables["bank"], **tables["telco"]}, slice(None))
     say(
         f"A bank knows who among {_ROWS:,} made-up borrowers defaulted, and their income, debt, age and job.",
         "A telco knows how the same people pay their phone bills. Neither may show the other its data.",
@@ -32,7 +40,9 @@ def run(given: Namespace) -> None:
     )
     with tempfile.TemporaryDirectory(prefix="ssxgb-demo-") as name, Display(given.quiet) as display:
         folder = Path(name)
-        defaulted = _write_tables(folder)
+        for party, columns in tables.items():
+            _write(folder / f"train_{party}.csv", columns, slice(_ROWS))
+            _write(folder / f"test_{party}.csv", columns, slice(_ROWS, None))
 
         def progress(party: str, event: Any) -> None:
             if event[0] != "columns":
@@ -43,6 +53,7 @@ def run(given: Namespace) -> None:
 
     from xgb.metrics import auc
 
+    defaulted = tables["bank"]["defaulted"][_ROWS:] == "yes"
     say(
         f"AUC on {_TEST_ROWS:,} other borrowers, with {_PARAMETERS.n_estimators} trees:",
         f"  the bank alone                        {auc(defaulted, alone):.3f}",
@@ -69,8 +80,13 @@ def _try(
     return outcomes, predictions
 
 
-def _write_tables(folder: Path) -> np.ndarray:
-    """Write both parties' training and test files, and return the test rows' labels."""
+def _write(path: Path, columns: dict[str, np.ndarray], rows: slice) -> None:
+    with atomic(path) as file:
+        cells = np.column_stack(list(columns.values()))[rows]
+        np.savetxt(file, cells, "%s", ",", header=",".join(columns), comments="")
+
+
+def _make_tables() -> dict[str, dict[str, np.ndarray]]:
     rows, draw = _ROWS + _TEST_ROWS, np.random.default_rng(7)
     income, debt = draw.lognormal(10.5, 0.5, rows), draw.beta(2, 5, rows)
     age, job = draw.integers(20, 70, rows), draw.choice(["employed", "self-employed", "student", "retired"], rows)
@@ -79,7 +95,7 @@ def _write_tables(folder: Path) -> np.ndarray:
     at_bank = 3 * debt - np.log(income / 36_000) - 0.015 * age + 0.5 * (job == "student")
     at_telco = 0.5 * np.minimum(late, 5) - 0.012 * months + (plan == "prepaid") * (0.3 + 2 * debt)
     defaulted = at_bank + at_telco + draw.logistic(size=rows) > 2.8
-    tables = {
+    return {
         "bank": {
             "income": income.round(-2),
             "debt_ratio": debt.round(3),
@@ -89,8 +105,3 @@ def _write_tables(folder: Path) -> np.ndarray:
         },
         "telco": {"late_bills": late, "months_as_customer": months, "plan": plan},
     }
-    for party, columns in tables.items():
-        cells = np.column_stack(list(columns.values()))
-        for side, some in ("train", cells[:_ROWS]), ("test", cells[_ROWS:]):
-            np.savetxt(folder / f"{side}_{party}.csv", some, "%s", ",", header=",".join(columns), comments="")
-    return defaulted[_ROWS:]
