@@ -96,8 +96,12 @@ def _build(key: int, make: Callable[..., Any], arguments: list[tuple], party: "P
     return []
 
 
-def _invoke(key: int, method: str, arguments: tuple, party: "Party", objects: dict) -> list[Any]:
-    return [getattr(each, method)(*arguments) for each in objects[key]]
+def _invoke(key: int, method: str, arguments: list[tuple], party: "Party", objects: dict) -> list[Any]:
+    return [getattr(each, method)(*own) for each, own in zip(objects[key], arguments, strict=True)]
+
+
+class Apart(list):
+    """An argument of a group's call, of which each object is sent only its own element."""
 
 
 class Lanes(Workforce):
@@ -106,6 +110,11 @@ class Lanes(Workforce):
     def __init__(self, party: "Party") -> None:
         super().__init__(party.name, party.names, party.links, lambda: party.crew)
         self._party, self._keys = party, numbers()
+        self._objects: dict[int, list[Any]] = {}
+
+    def finish(self) -> None:
+        self._objects.clear()
+        super().finish()
 
     def agree(self, most: int, by_default: int, module: str) -> int:
         """Settle the number of lanes: the most that any party wants, up to `most`. One round, until there are any.
@@ -128,21 +137,22 @@ class Lanes(Workforce):
 
     def spread(self, make: Callable[..., Any], arguments: Iterable[tuple]) -> Group:
         """Build `make(party, *each)` for each of the arguments, on the lanes in turn."""
-        key, count = next(self._keys), self.count
-        if not count:
-            objects = {key: [make(self._party, *each) for each in arguments]}
-            return lambda method, *values: _invoke(key, method, values, self._party, objects)
-        items = list(arguments)
+        key, count, items = next(self._keys), max(self.count, 1), list(arguments)
         total = len(items)
         self._run([partial(_build, key, make, items[lane::count]) for lane in range(count)])
 
         def group(method: str, *values: Any) -> list[Any]:
-            results = self._run([partial(_invoke, key, method, values)] * count)
+            own = [
+                tuple(value[k] if isinstance(value, Apart) else value for value in values) for k in range(total)
+            ]
+            results = self._run([partial(_invoke, key, method, own[lane::count]) for lane in range(count)])
             return [results[k % count][k // count] for k in range(total)]
 
         return group
 
     def _run(self, jobs: Sequence[Any]) -> Sequence[Any]:
+        if not self.count:
+            return [jobs[0](self._party, self._objects)]
         self._links.flush()
         with self._links.phase("workers"):
             results, costs = zip(*self.send(jobs), strict=True)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mpc.errors import PeerError
+from mpc.lanes import Apart
 from mpc.party import Party
 from protocols.encrypted_sums import Owner, receive_key
 from xgb.modes import Holdings, Round
@@ -67,6 +68,7 @@ class EncryptedOwner(_Follower):
         if self._width:
             key = receive_key(party, self._holder, shape.parameters.scheme, shape.parameters.key_bits)
             self._cipher = Owner(party, self._holder, key, questions, sum_bounds(shape), holdings.signs < 0)
+            self._stretches = shards
             self._shards = party.lanes.spread(
                 OwnerShard, ((stretch, key, shape, data.features(stretch.rows), questions) for stretch in shards)
             )
@@ -103,8 +105,10 @@ class EncryptedOwner(_Follower):
         return self._are_open([parent for parent, _ in pairs]) and all(a < b < most - 1 for a, b in pairs)
 
     def _sum_rows(self, nodes: Sequence[Node]) -> np.ndarray:
-        sets, trees = [node.rows for node in nodes], [node.tree for node in nodes]
-        return self._cipher.sums(self._shards("histograms", sets, trees))
+        return self._cipher.sums(self._shards("histograms", self._by_shard(nodes), [node.tree for node in nodes]))
+
+    def _by_shard(self, nodes: Sequence[Node]) -> Apart:
+        return Apart(stretch.of_sets([node.rows for node in nodes]) for stretch in self._stretches)
 
     def _padded(self, values: np.ndarray) -> np.ndarray:
         return np.pad(values, (0, self._width - len(values)))
@@ -138,7 +142,9 @@ class EncryptedOwner(_Follower):
                 raise PeerError(self._holder, "asked for a split that was not on offer")
             self._picked[number] = question
         questions = [self._picked[number] for number in numbers]
-        by_shard = self._shards("answers", [self._open[number][0].rows for number in numbers], questions)
+        by_shard = self._shards(
+            "answers", self._by_shard([self._open[number][0] for number in numbers]), questions
+        )
         replies = [part for parts in zip(*by_shard, strict=True) for part in parts]
         signs = self._holdings.signs[questions]
         send_flags(self._party, self._holder, [signs > 0, signs < 0, *replies])

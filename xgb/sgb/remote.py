@@ -15,6 +15,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from mpc.lanes import Apart
 from mpc.party import Party
 from protocols.ciphers import PrivateKey
 from protocols.encrypted_sums import KeyHolder
@@ -36,12 +37,13 @@ class Encryptor:
         sampled = len(shards[0].rows) * (p.top_rate + p.other_rate if p.goss else p.subsample)
         key = PrivateKey(p.scheme, p.key_bits, round(sampled * shape.batch * p.n_estimators))
         self.key = KeyHolder(party, key, {shape.parties[owner]: shape.widths[owner] for owner in owners}, bounds)
+        self._stretches = shards
         self._shards = party.lanes.spread(HolderShard, ((stretch, key, bounds) for stretch in shards))
 
     def send(self, samples: Sequence[Sample], to: Sequence[str]) -> None:
         for sample in samples:
             self.key.check(sample.values)
-        self._shards("send", samples, to)
+        self._shards("send", Apart(stretch.of_samples(samples) for stretch in self._stretches), to)
 
 
 class RemoteFeatures:

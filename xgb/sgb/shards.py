@@ -1,7 +1,7 @@
 """SecureBoost's work on rows: encrypting them at the label holder, and summing them by bucket at an owner.
 
-The rows are cut into one shard for each lane, and a shard's ciphertexts travel over its lane alone. Methods take
-rows by their numbers in the whole job, in ascending order.
+The rows are cut into one shard for each lane, and a shard's ciphertexts travel over its lane alone. A shard is told
+only of its own rows, which it numbers from 0.
 """
 
 from collections.abc import Sequence
@@ -34,6 +34,15 @@ class Stretch:
     rows: range
     threads: int
 
+    def of_samples(self, samples: Sequence[Sample]) -> list[Sample]:
+        own = slice(self.rows.start, self.rows.stop)
+        return [Sample(each.values[:, own], None if each.chosen is None else each.chosen[own]) for each in samples]
+
+    def of_sets(self, sets: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """This shard's part of each ascending set of the job's rows."""
+        start, stop = self.rows.start, self.rows.stop
+        return [rows[slice(*rows.searchsorted([start, stop]))] - start for rows in sets]
+
 
 def agree_on_shards(party: Party, shape: JobShape) -> list[Stretch]:
     """Every party must call it. There are none if no party is sent ciphertexts."""
@@ -54,17 +63,16 @@ class HolderShard:
     def __init__(self, party: Party, stretch: Stretch, key: PrivateKey, bounds: Bounds) -> None:
         THREADS.set(stretch.threads)
         self._party, self._key, self._bounds = party, key, bounds
-        self._rows = slice(stretch.rows.start, stretch.rows.stop)
 
     def send(self, samples: Sequence[Sample], to: Sequence[str]) -> None:
         """For each tree: which rows are sampled, if not all are, and their encrypted gradients."""
         with self._party.links.phase("gradients"):
             for sample in samples:
-                values = sample.values[:, self._rows]
+                values = sample.values
                 if sample.chosen is not None:
-                    values = values[:, sample.chosen[self._rows]]
+                    values = values[:, sample.chosen]
                     for peer in to:
-                        send_flags(self._party, peer, [sample.chosen[self._rows]])
+                        send_flags(self._party, peer, [sample.chosen])
                 send_rows(self._party, self._key, values, self._bounds, to)
 
 
@@ -85,17 +93,13 @@ class OwnerShard:
             return np.concatenate([self._held.receive(self._sampled(), tree) for tree in range(trees)])
 
     def histograms(self, sets: Sequence[np.ndarray], trees: Sequence[int]) -> np.ndarray:
-        return self._held.histograms(list(map(self._own, sets)), trees)
+        return self._held.histograms(sets, trees)
 
     def answers(self, sets: Sequence[np.ndarray], questions: Sequence[int]) -> list[np.ndarray]:
         """How this shard's rows of each set answer that set's question."""
-        return [answers(self._selectors, j, self._own(rows)) for rows, j in zip(sets, questions, strict=True)]
+        return [answers(self._selectors, j, rows) for rows, j in zip(sets, questions, strict=True)]
 
     def _sampled(self) -> np.ndarray:
         if not samples_rows(self._shape.parameters):
             return np.arange(len(self._rows))
         return np.flatnonzero(receive_flags(self._party, self._shape.label_holder, [len(self._rows)])[0])
-
-    def _own(self, rows: np.ndarray) -> np.ndarray:
-        first, last = rows.searchsorted([self._rows.start, self._rows.stop])
-        return rows[first:last] - self._rows.start
