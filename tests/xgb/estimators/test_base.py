@@ -1,0 +1,197 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import xgboost
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics import log_loss
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from mpc.errors import InputError
+from xgb import SecureXGBClassifier, SecureXGBRegressor, jobs, local
+from xgb.parameters import Parameters
+
+SMALL = {"n_estimators": 3, "max_depth": 2, "max_bin": 8}
+PARTIES = {"bank": ["job", "age"], "shop": [2, "tier"]}
+_random = np.random.default_rng(0)
+X = pd.DataFrame(
+    {
+        "age": _random.integers(20, 70, 200),
+        "job": _random.choice(np.array(["cook", "clerk", None]), 200),
+        "spend": np.where(_random.random(200) < 0.1, np.nan, _random.normal(size=200)),
+        "tier": pd.Categorical(_random.choice(["gold", "tin"], 200)),
+    }
+)
+AMOUNT = X.age / 20 + (X.job == "cook") + X.spend.fillna(0)
+Y = np.where(AMOUNT.gt(2.6), "yes", "no")
+NUMBERS = X[["age", "spend"]]
+
+
+def classifier(**changes):
+    return SecureXGBClassifier(**{"parties": PARTIES} | SMALL | changes)
+
+
+def regressor(**changes):
+    return SecureXGBRegressor(**SMALL | changes)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return classifier().fit(X, Y)
+
+
+def test_each_party_is_sent_its_own_columns_and_constraints_alone(monkeypatch):
+    sent, train = {}, local.train
+    monkeypatch.setattr(local, "train", lambda requests, hear: sent.update(requests) or train(requests, hear))
+    fitted = classifier(monotone_constraints={"spend": -1}, workers=1).fit(X, Y, np.ones(200))
+    assert sent["bank"].source.data.columns == ["job", "age", "y", "sample_weight"]
+    assert sent["shop"].source.data.columns == ["spend", "tier"]
+    assert (sent["bank"].constraints, sent["shop"].constraints, sent["shop"].workers) == ({}, {"spend": -1}, 1)
+    low, high = (fitted.predict(X.assign(spend=value), output_margin=True) for value in (-2.0, 2.0))
+    assert (high <= low).all()
+
+
+def test_kinds_of_table_modes_and_orders_of_columns_agree(model):
+    expected = model.predict_proba(X)
+    assert model.score(X, Y) > 0.8
+    assert_array_equal(model.predict_proba(X.iloc[:, ::-1].assign(other=1)), expected)
+    assert_array_equal(classifier(mode="plain").fit(pl.from_pandas(X), pl.Series(Y)).predict_proba(X), expected)
+    array = X.to_numpy()
+    assert_array_equal(classifier(parties={"a": [1, 0], "b": [2, 3]}).fit(array, Y).predict_proba(array), expected)
+    with pytest.warns(UserWarning, match="by position"):
+        assert_array_equal(model.predict_proba(array), expected)
+    with pytest.raises(InputError, match="lacks the column 'age'"):
+        model.predict(X.drop(columns="age"))
+
+
+def test_a_column_that_nobody_holds_is_left_out_with_a_warning():
+    with pytest.warns(UserWarning, match="no party holds the columns 'job', 'tier'"):
+        fitted = classifier(parties={"labels": [], "b": ["spend"], "c": "age"}).fit(X, Y)
+    assert list(fitted.feature_importances_ > 0) == [True, False, True, False]
+    assert fitted.score(NUMBERS, Y) > 0.7
+
+
+@pytest.mark.parametrize(
+    ("changes", "arguments", "message"),
+    [
+        ({"parties": {"a": ["agee"], "b": [1]}}, {}, "the nearest is 'age'"),
+        ({"parties": {"a": ["age"], "b": [0]}}, {}, "'age' more than once"),
+        ({"parties": {"a": [0], "b": [4]}}, {}, "position 4"),
+        ({"objective": "count:poisson"}, {}, "takes the objective"),
+        ({"monotone_constraints": [1]}, {}, "list of 4 signs"),
+        ({"callbacks": print}, {}, "list of functions"),
+        ({"workers": 0}, {}, "workers"),
+        ({}, {"eval_set": [(X[:9], Y[:9]), (X, Y)]}, "one validation set"),
+        ({}, {"eval_set": [(X[:1], ["maybe"])]}, "'maybe' is none of"),
+        ({}, {"base_margin": [0.0]}, "each of the 200 rows"),
+    ],
+)
+def test_mistakes_are_named(changes, arguments, message):
+    with pytest.raises(InputError, match=message):
+        classifier(**changes).fit(X, Y, **arguments)
+
+
+def test_weights_and_base_margins_act_as_in_xgboost():
+    table, weights, margin = np.c_[X.age // 10, X.job == "cook"], 1 + X.age % 3, np.log(X.age / 40)
+    counts, settings = np.floor(AMOUNT.abs()), SMALL | {"objective": "count:poisson"}
+    ours, theirs = (
+        kind(**settings).fit(table, counts, sample_weight=weights, base_margin=margin)
+        for kind in (SecureXGBRegressor, xgboost.XGBRegressor)
+    )
+    assert_allclose(ours.predict(table, base_margin=margin), theirs.predict(table, base_margin=margin), rtol=1e-3)
+    with pytest.raises(InputError, match="needs base_margin"):
+        ours.predict(table)
+
+
+def test_validation_reports_the_weighted_loss_and_keeps_the_best_round():
+    noise, weights = np.random.default_rng(1).integers(0, 2, 200), np.arange(100) % 3
+    first = X[:100], noise[:100]
+    fitted = classifier(n_estimators=30, early_stopping_rounds=1, auc=True)
+    fitted.fit(*first, eval_set=[first, (X[100:], noise[100:])], sample_weight_eval_set=[None, weights])
+    losses = fitted.evals_result_["validation_1"]["logloss"]
+    assert fitted.best_iteration_ == np.argmin(losses) == len(losses) - 2
+    assert len(fitted.evals_result_["validation_0"]["logloss"]) == len(losses)
+    expected = log_loss(noise[100:], fitted.predict_proba(X[100:]), sample_weight=weights)
+    assert min(losses) == pytest.approx(expected, abs=1e-4)
+    assert len(fitted.report_.disclosures) == 3
+
+
+def test_stopping_by_callback_then_continuing_gives_the_same_model(model):
+    seen = []
+    stop = [lambda number, metrics: seen.append((number, *metrics)), lambda number, _: number == 2]
+    short = classifier(n_estimators=1000, callbacks=stop).fit(X, Y)
+    assert seen == [(1, "train-logloss"), (2, "train-logloss")]
+    assert_array_equal(short.predict_proba(X), model.predict_proba(X, iteration_range=(0, 2)))
+    longer = classifier(n_estimators=1).fit(X, Y, xgb_model=short)
+    assert_array_equal(longer.predict_proba(X), model.predict_proba(X))
+    with pytest.raises(InputError, match="other parties or columns"):
+        classifier(parties={"bank": [0], "shop": [1, 2, 3]}).fit(X, Y, xgb_model=short)
+
+
+def test_xgboost_gives_the_revealed_models_predictions_and_importances(tmp_path):
+    fitted = regressor().fit(NUMBERS, AMOUNT)
+    assert "learner" in fitted.reveal(tmp_path / "model.json")
+    real = xgboost.XGBRegressor()
+    real.load_model(tmp_path / "model.json")
+    assert_allclose(real.predict(NUMBERS), fitted.predict(NUMBERS), atol=1e-4)
+    assert_allclose(real.feature_importances_, fitted.feature_importances_, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        np.array([False, True]),
+        np.array([-1, 2, 10], np.int8),
+        np.array([0.0, 1.0], np.float32),
+        np.array(["10", "9"]),
+        np.array(["A", "NA", "a"], object),
+    ],
+    ids=str,
+)
+def test_classes_and_their_type_survive_saving_and_pickling(values, tmp_path):
+    labels = values[(X.age - 20) * len(values) // 50]
+    fitted = classifier().fit(X, labels)
+    fitted.save(tmp_path)
+    for again in SecureXGBClassifier.load(tmp_path), pickle.loads(pickle.dumps(fitted)):
+        assert_array_equal(again.classes_, values, strict=True)
+        assert list(again.feature_names_in_) == list(X)
+        assert (again.predict(X) == labels).mean() > 0.85
+
+
+def test_folders_go_to_and_from_the_tasks_of_the_command_line(model, tmp_path):
+    tables = {"bank": X[["job", "age"]].assign(y=Y), "shop": X[["spend", "tier"]]}
+    sources = {party: jobs.Source(pl.from_pandas(table)) for party, table in tables.items()}
+    model.save(tmp_path)
+    outcome = local.predict({party: jobs.PredictRequest(each, tmp_path) for party, each in sources.items()})[
+        "bank"
+    ]
+    assert outcome.classes == ("no", "yes")
+    assert_array_equal(outcome.predictions, model.predict_proba(X)[:, 1])
+    terms = {"parameters": Parameters(**SMALL), "label": "y", "out": tmp_path, "overwrite": True}
+    local.train({party: jobs.TrainRequest(each, **terms) for party, each in sources.items()})
+    assert_array_equal(SecureXGBClassifier.load(tmp_path).predict(X), model.predict(X))
+
+
+def test_folders_are_not_overwritten_or_misread(model, tmp_path):
+    model.save(tmp_path)
+    with pytest.raises(InputError, match="already holds a model"):
+        model.save(tmp_path)
+    with pytest.raises(InputError, match="takes the objective"):
+        SecureXGBRegressor.load(tmp_path)
+    for content, message in ("{", "damaged"), ('{"version": 2}', "format version 2"):
+        (tmp_path / "estimator.json").write_text(content)
+        with pytest.raises(InputError, match=message):
+            SecureXGBClassifier.load(tmp_path)
+    regressor().fit(X, AMOUNT).save(tmp_path, overwrite=True)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["alice.ssxgb", "bob.ssxgb", "estimator.json"]
+
+
+def test_parallel_cross_validation_of_a_pipeline_matches_serial():
+    pipeline = make_pipeline(StandardScaler(), regressor())
+    scores = [cross_val_score(pipeline, NUMBERS, AMOUNT, cv=2, n_jobs=jobs) for jobs in (1, 2)]
+    assert_array_equal(*scores)
+    assert scores[0].min() > 0.3

@@ -1,0 +1,1 @@
+"""scikit-learn estimators that play all parties on this machine."""

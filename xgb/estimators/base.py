@@ -1,0 +1,251 @@
+"""What the classifier and the regressor share: each method is one task, run by all parties."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from mpc.errors import InputError
+from xgb import jobs, local
+from xgb.estimators.classes import Classes
+from xgb.estimators.layout import Layout, Pooled, select
+from xgb.estimators.rows import Rows, one_each, validation_rows
+from xgb.estimators.settings import Settings
+from xgb.estimators.trained import Trained
+from xgb.estimators.training import train
+from xgb.parameters import DEFAULTS, Parameters
+
+_IMPORTANCES = ("gain", "weight", "cover", "total_gain", "total_cover")
+
+
+class SecureXGB(Settings):
+    """The base of both estimators."""
+
+    _objectives: ClassVar[tuple[str, ...]]
+
+    def _classes_and_objective(self, rows: Rows) -> tuple[Classes | None, str]:
+        """What these labels call for."""
+        raise NotImplementedError
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        base_margin: Any = None,
+        eval_set: Sequence[tuple[Any, Any]] | None = None,
+        sample_weight_eval_set: Sequence[Any] | None = None,
+        base_margin_eval_set: Sequence[Any] | None = None,
+        xgb_model: "SecureXGB | str | os.PathLike[str] | None" = None,
+    ) -> Self:
+        """Train on a pandas or Polars frame, or an array.
+
+        With `eval_set=[(X, y)]`, `validation_fraction` or callbacks, each round's loss is opened to the label
+        holder. `xgb_model` is a fitted estimator or a model folder, to which `n_estimators` rounds are added.
+        """
+        rows = Rows.of(X, y, sample_weight, base_margin)
+        held, titles = validation_rows((X, y), eval_set, sample_weight_eval_set, base_margin_eval_set)
+        start = None if xgb_model is None else self._model_of(xgb_model)
+        layout = self._layout(rows.pooled, start)
+        classes, objective = (
+            (start.classes, start.parameters.objective) if start else self._classes_and_objective(rows)
+        )
+        parameters = self._parameters(objective)
+        self._check_objective(parameters)
+        callbacks = self.callbacks or ()
+        if not isinstance(callbacks, Sequence) or not all(map(callable, callbacks)):
+            raise InputError("callbacks must be a list of functions of (round, metrics)")
+        requests = self._requests(parameters, layout, classes, rows, held, start)
+        outcomes, self.report_ = train(requests, layout.holder, callbacks)
+
+        parts = {party: outcome.model for party, outcome in outcomes.items() if outcome.model}
+        outcome, margin = outcomes[layout.holder], requests[layout.holder].base_margin
+        self._adopt(Trained(parts, outcome.parameters, outcome.rounds_kept, layout, classes, margin))
+        self.evals_result_: dict[str, dict[str, list[float]]] = {}
+        for metrics in outcome.history:
+            for name, value in metrics.items():
+                where, _, metric = name.partition("-")
+                self.evals_result_.setdefault(titles[where], {}).setdefault(metric, []).append(value)
+        return self
+
+    def _layout(self, pooled: Pooled, start: Trained | None) -> Layout:
+        if start is None:
+            return Layout.assign(pooled, self.parties)
+        if self.parties is not None:
+            asked = Layout.assign(start.layout.match(pooled, type(self).__name__), self.parties)
+            if asked.holder != start.layout.holder or any(
+                set(names) != set(start.layout.owned.get(party, ())) for party, names in asked.owned.items()
+            ):
+                raise InputError("xgb_model was trained with other parties or columns; leave parties unset")
+        return start.layout
+
+    def _requests(
+        self,
+        parameters: Parameters,
+        layout: Layout,
+        classes: Classes | None,
+        rows: Rows,
+        held: Rows | None,
+        start: Trained | None,
+    ) -> dict[str, jobs.TrainRequest]:
+        if held is not None and held.weight is not None and rows.weight is None:
+            rows = replace(rows, weight=np.ones(len(rows.y)))  # validation takes its columns' roles from training
+        if held is not None and (held.base_margin is None) != (rows.base_margin is None):
+            raise InputError("base_margin and base_margin_eval_set go together: give both or neither")
+        if start is not None:
+            _check_margin(start, rows.base_margin)
+        if held is not None and held.weight is None and rows.weight is not None:
+            held = replace(held, weight=np.ones(len(held.y)))
+        label, weight, margin = map(layout.spare_name, ("y", "sample_weight", "base_margin"))
+        categorical = select(layout.names, [] if self.categorical is None else self.categorical, "categorical")
+        missing = () if self.missing is None else tuple(map(str, np.ravel(self.missing).tolist()))
+
+        def sources(some: Rows) -> dict[str, jobs.Source]:
+            labels = classes.column(some.y) if classes else some.y
+            extras = {label: labels, weight: some.weight, margin: some.base_margin}
+            present = {name: column for name, column in extras.items() if column is not None}
+            return layout.sources(layout.match(some.pooled, type(self).__name__), present, categorical, missing)
+
+        validation, signs = sources(held) if held else {}, layout.constraints(self.monotone_constraints)
+        watched = bool(held or parameters.validation_fraction or self.callbacks)
+        requests = {
+            party: jobs.TrainRequest(
+                source,
+                parameters,
+                label_holder=layout.holder,
+                constraints={name: signs[name] for name in layout.owned[party] if name in signs},
+                validation=validation.get(party),
+                metrics_to=() if watched else None,
+                auc=bool(self.auc),
+                start=start.parts[party] if start else None,
+                workers=self.workers,
+                ray=self.ray,
+            )
+            for party, source in sources(rows).items()
+        }
+        requests[layout.holder] = replace(
+            requests[layout.holder],
+            label=label,
+            weight=None if rows.weight is None else weight,
+            base_margin=None if rows.base_margin is None else margin,
+        )
+        return requests
+
+    def _check_objective(self, parameters: Parameters) -> None:
+        if parameters.objective not in self._objectives:
+            choices = " or ".join(self._objectives)
+            raise InputError(f"{type(self).__name__} takes the objective {choices}, not {parameters.objective}")
+
+    def _model_of(self, source: Any) -> Trained:
+        if not isinstance(source, SecureXGB | str | os.PathLike):
+            raise InputError(f"a model must be a fitted estimator or a folder, not a {type(source).__name__}")
+        model = source._fitted() if isinstance(source, SecureXGB) else Trained.load(Path(source).expanduser())
+        self._check_objective(model.parameters)
+        return model
+
+    def _adopt(self, model: Trained) -> None:
+        self._model = model
+        self._importances: dict[str, dict[str, dict[str, float]]] = {}
+        self.n_features_in_, self.best_iteration_ = len(model.layout.names), model.rounds - 1
+        self.parties_ = {party: list(names) for party, names in model.layout.owned.items()}
+        self.__dict__.pop("feature_names_in_", None)
+        if model.layout.named:
+            self.feature_names_in_ = np.array(model.layout.names, object)
+        if model.classes is not None:
+            self.classes_, self.n_classes_ = model.classes.values, len(model.classes.values)
+
+    def _fitted(self) -> Trained:
+        check_is_fitted(self)
+        return self._model
+
+    def _scores(self, data: Any, margins: bool, base_margin: Any, span: tuple[int, int] | None) -> np.ndarray:
+        """Predictions or margins: (rows,), or (rows, classes) for more than one output."""
+        model = self._fitted()
+        layout = model.layout
+        pooled = layout.match(Pooled.of(data), type(self).__name__)
+        offsets, name = one_each(base_margin, pooled.rows, "base_margin"), layout.spare_name("base_margin")
+        _check_margin(model, offsets)
+        extras, rounds = {} if offsets is None else {name: offsets}, _first_rounds(span)
+        requests = {
+            party: jobs.PredictRequest(
+                source,
+                model.parts[party],
+                rounds=rounds,
+                base_margin=name if extras else None,
+                workers=self.workers,
+                ray=self.ray,
+            )
+            for party, source in layout.sources(pooled, extras).items()
+        }
+        outcome = local.predict(requests)[layout.holder]
+        scores = outcome.margins if margins else outcome.predictions
+        assert scores is not None
+        return scores.ravel() if scores.size == pooled.rows else scores
+
+    def importances(self) -> dict[str, dict[str, dict[str, float]]]:
+        """A disclosure: by party and column, the `weight`, `gain`, `cover`, `total_gain` and `total_cover`."""
+        model = self._fitted()
+        if not self._importances:
+            outcomes = local.importance({name: jobs.ImportanceRequest(part) for name, part in model.parts.items()})
+            for party, names in model.layout.owned.items():
+                self._importances[party] = dict(zip(names, outcomes[party].importances.values(), strict=True))
+        return self._importances
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each column's share of `importance_type`. Reading it makes the disclosure of `importances`."""
+        if self.importance_type not in _IMPORTANCES:
+            raise InputError(f"importance_type must be one of {', '.join(_IMPORTANCES)}")
+        found = {name: each for own in self.importances().values() for name, each in own.items()}
+        values = [found[name][self.importance_type] if name in found else 0.0 for name in self._model.layout.names]
+        return np.array(values) / (sum(values) or 1)
+
+    def reveal(self, path: str | os.PathLike[str] | None = None) -> dict[str, Any]:
+        """A disclosure: the whole model as XGBoost's JSON, which is also written to `path` if one is given."""
+        model = self._fitted()
+        to, out = model.layout.holder, None if path is None else Path(path).expanduser()
+        document = local.reveal({name: jobs.RevealRequest(part, to, out) for name, part in model.parts.items()})
+        return document[to].model or {}
+
+    def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write each party's part into a model folder, which the command line reads too."""
+        self._fitted().save(Path(folder).expanduser(), overwrite)
+
+    @classmethod
+    def load(cls, folder: str | os.PathLike[str]) -> Self:
+        """A fitted estimator, from a folder that `save` or `ssxgb train` wrote."""
+        model = cls()._model_of(folder)
+        chosen = {name: value for name, value in vars(model.parameters).items() if value != DEFAULTS[name]}
+        estimator = cls(**chosen)
+        estimator._adopt(model)
+        estimator.parties = dict(estimator.parties_)
+        return estimator
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_model" in vars(self)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def _check_margin(model: Trained, base_margin: np.ndarray | None) -> None:
+    if model.base_margin and base_margin is None:
+        raise InputError("the model was trained with a base margin, so it needs base_margin for these rows too")
+
+
+def _first_rounds(span: tuple[int, int] | None) -> int | None:
+    """XGBoost's `iteration_range`, in which (0, 0) stands for all rounds."""
+    match span:
+        case None:
+            return None
+        case 0, int() | np.integer() as stop:
+            return int(stop) or None
+    raise InputError(f"iteration_range must be (0, k), for the first k rounds, not {span!r:.60}")

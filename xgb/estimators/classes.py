@@ -1,0 +1,64 @@
+"""A classifier's classes: the user's values, and the names that a model file has for them."""
+
+import functools
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from sklearn.utils.multiclass import check_classification_targets
+
+from mpc.errors import InputError
+from xgb import limits
+from xgb.labels import read_labels
+from xgb.parameters import SOFTMAX, Parameters
+from xgb.tables import read_table
+
+
+@dataclass(frozen=True, eq=False)
+class Classes:
+    values: np.ndarray
+    names: tuple[str, ...]
+
+    @classmethod
+    def of(cls, y: np.ndarray) -> "Classes":
+        values = np.array(sorted(set(_listed(y))), y.dtype)
+        check_classification_targets(values[:2] if y.dtype.kind in "OU" else y)
+        if len(values) < 2:
+            raise InputError(f"y has only one class ({values.tolist()[0]!r:.60}); training needs two")
+        if len(values) > limits.MAX_CLASSES:
+            raise InputError(f"y has {len(values):,} classes; the limit is {limits.MAX_CLASSES}")
+        spelt = tuple(str(int(each) if isinstance(each, float) else each) for each in values.tolist())
+        return cls(values, _names(spelt))
+
+    @classmethod
+    def named(cls, names: tuple[str, ...]) -> "Classes":
+        """For a model that was trained on files, where all is text: whole numbers become numbers again."""
+        numbers = pl.Series(names).cast(pl.Int64, strict=False)
+        whole = tuple(numbers.cast(pl.String)) == names
+        return cls(numbers.to_numpy() if whole else np.array(names, object), names)
+
+    def column(self, y: np.ndarray) -> pl.Series:
+        """The labels by name."""
+        positions = {value: position for position, value in enumerate(self.values.tolist())}
+        try:
+            codes = np.fromiter(map(positions.__getitem__, _listed(y)), np.uint32, len(y))
+        except KeyError as error:
+            raise InputError(f"the label {error.args[0]!r:.60} is none of the training classes") from None
+        return pl.Series(self.names).gather(codes)
+
+
+def _listed(y: np.ndarray) -> list:
+    items = y.tolist()
+    if y.dtype.kind == "O" and not all(issubclass(kind, str) for kind in set(map(type, items))):
+        raise InputError("Unknown label type: y must be all text or of a numeric dtype, with no blank")
+    return items
+
+
+@functools.lru_cache(16)
+def _names(spelt: tuple[str, ...]) -> tuple[str, ...]:
+    """A file's labels ignore case and sort as numbers. Names that this would merge or reorder are numbered."""
+    with suppress(InputError):
+        if read_labels(read_table({"y": list(spelt)}), "y", Parameters(objective=SOFTMAX)).classes == spelt:
+            return spelt
+    return tuple(f"class {position:03}" for position in range(len(spelt)))

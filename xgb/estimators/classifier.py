@@ -1,0 +1,48 @@
+"""The classifier."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+
+from mpc.errors import InputError
+from xgb.estimators.base import SecureXGB
+from xgb.estimators.classes import Classes
+from xgb.estimators.rows import Rows
+from xgb.parameters import CLASSIFIERS, LOGISTIC, SOFTMAX
+
+
+class SecureXGBClassifier(ClassifierMixin, SecureXGB):
+    """XGBoost for classes, trained by parties who each get their own columns in a process of their own.
+
+    Unless it is given, the objective is binary:logistic for two classes and multi:softprob for more.
+    """
+
+    _objectives = CLASSIFIERS
+
+    def _classes_and_objective(self, rows: Rows) -> tuple[Classes, str]:
+        classes = Classes.of(rows.y)
+        if rows.weight is not None and len(set(rows.y[rows.weight != 0].tolist())) == 1:
+            raise InputError("the rows that have weight are all of one class; training needs two")
+        return classes, LOGISTIC if len(classes.values) == 2 else SOFTMAX
+
+    def predict_proba(
+        self, X: Any, *, base_margin: Any = None, iteration_range: tuple[int, int] | None = None
+    ) -> np.ndarray:
+        """Probabilities (rows, classes), in the order of `classes_`. `iteration_range=(0, k)` uses k rounds."""
+        scores = self._scores(X, False, base_margin, iteration_range)
+        return np.column_stack([1 - scores, scores]) if scores.ndim == 1 else scores
+
+    def predict(
+        self,
+        X: Any,
+        *,
+        output_margin: bool = False,
+        base_margin: Any = None,
+        iteration_range: tuple[int, int] | None = None,
+    ) -> np.ndarray:
+        """The likeliest class of each row or, with `output_margin`, the margins."""
+        if output_margin:
+            return self._scores(X, True, base_margin, iteration_range)
+        likeliest = self.predict_proba(X, base_margin=base_margin, iteration_range=iteration_range).argmax(axis=1)
+        return self.classes_[likeliest]

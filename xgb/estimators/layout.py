@@ -1,0 +1,183 @@
+"""Which party holds which column of X, and cutting X into the parties' tables."""
+
+import difflib
+import numbers
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from sklearn.utils import check_array
+
+from mpc.errors import InputError
+from mpc.names import check_party_names
+from xgb.jobs import Source
+from xgb.read_options import ReadOptions
+from xgb.tables import read_table
+
+_FILLER = "rows"  # a party that has no column still has rows
+
+
+class _CellTypeError(InputError, TypeError):
+    """scikit-learn expects a TypeError."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Pooled:
+    """All of X. Unless it is `named`, its columns are called f0, f1 and so on, as in XGBoost."""
+
+    columns: dict[str, Any]
+    named: bool
+    rows: int
+
+    @classmethod
+    def of(cls, data: Any) -> "Pooled":
+        if isinstance(data, pl.LazyFrame):
+            data = data.collect()
+        if isinstance(data, pl.DataFrame):
+            names, columns = data.columns, data.get_columns()
+        elif hasattr(data, "columns") and hasattr(data, "items"):
+            names, columns = list(data.columns), [column for _, column in data.items()]
+        else:
+            data = check_array(data, dtype=None, ensure_all_finite=False, input_name="X")
+            names, columns = [], list(data.T)
+        if not columns or not len(data):
+            raise InputError(f"X has no {'rows' if columns else 'columns'}")
+        if not (named := any(isinstance(name, str) for name in names)):
+            names = [f"f{index}" for index in range(len(columns))]
+        names = list(map(str, names))
+        if (twice := _repeated(names)) is not None:
+            raise InputError(f"X has more than one column named {twice!r}; give each its own name")
+        return cls(dict(zip(names, columns, strict=True)), named, len(data))
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`names` are all the columns of X in training. The first party in `owned` gets the scores."""
+
+    names: tuple[str, ...]
+    named: bool
+    owned: dict[str, tuple[str, ...]]
+
+    @classmethod
+    def assign(cls, pooled: Pooled, parties: Mapping[str, Any] | None) -> "Layout":
+        names = tuple(pooled.columns)
+        if parties is None:
+            half = (len(names) + 1) // 2
+            return cls(names, pooled.named, {"alice": names[:half], "bob": names[half:]})
+        if not isinstance(parties, Mapping):
+            raise InputError("parties must be a dict from each party's name to its columns")
+        check_party_names(list(parties))
+        owned = {party: select(names, chosen, f"parties[{party!r}]") for party, chosen in parties.items()}
+        layout = cls(names, pooled.named, owned)
+        if (twice := _repeated(layout.used)) is not None:
+            raise InputError(f"parties names the column {twice!r} more than once")
+        used = set(layout.used)
+        if unused := [name for name in names if name not in used]:
+            warnings.warn(f"no party holds {_listing(unused)}, so the model goes without", stacklevel=4)
+        return layout
+
+    @property
+    def used(self) -> list[str]:
+        return [name for names in self.owned.values() for name in names]
+
+    @property
+    def holder(self) -> str:
+        return next(iter(self.owned))
+
+    def spare_name(self, name: str) -> str:
+        """A name like this one that no column of X has."""
+        taken = {each.strip() for each in self.names}
+        while name in taken:
+            name += "_"
+        return name
+
+    def match(self, pooled: Pooled, estimator: str) -> Pooled:
+        """New rows under the training names: by name if both have names, and otherwise by position."""
+        if self.named and pooled.named:
+            if absent := [name for name in self.used if name not in pooled.columns]:
+                raise InputError(f"X lacks {_listing(absent)}, which the model was trained on")
+            return pooled
+        if len(pooled.columns) != len(self.names):
+            raise InputError(
+                f"X has {len(pooled.columns)} features, but {estimator} is expecting "
+                f"{len(self.names)} features as input"
+            )
+        if self.named or pooled.named:
+            lacking = "X has" if self.named else "the model has"
+            warnings.warn(f"{lacking} no column names, so columns are matched by position", stacklevel=4)
+        return Pooled(dict(zip(self.names, pooled.columns.values(), strict=True)), self.named, pooled.rows)
+
+    def sources(
+        self,
+        pooled: Pooled,
+        extras: Mapping[str, Any],
+        categorical: Iterable[str] = (),
+        missing: tuple[str, ...] = (),
+    ) -> dict[str, Source]:
+        """Each party's own columns and nothing else. `extras` go to the label holder."""
+        sources, declared = {}, set(categorical)
+        for party, names in self.owned.items():
+            columns = {name: pooled.columns[name] for name in names} | dict(extras if party == self.holder else {})
+            options = ReadOptions(
+                drop=() if columns else (_FILLER,),
+                categorical=tuple(name for name in names if name in declared),
+                missing=missing,
+            )
+            # As a Polars frame, so that no party has to import pandas or unpickle the user's objects.
+            table = read_table(columns or {_FILLER: np.zeros(pooled.rows, bool)}, source="X")
+            if odd := [name for name, dtype in table.types.items() if dtype == pl.Object]:
+                raise _CellTypeError(
+                    f"X, column {odd[0]!r}: each cell of this argument must be a string or a number"
+                )
+            sources[party] = Source(table.frame, options, check_ids=False)
+        return sources
+
+    def constraints(self, given: Any) -> dict[str, int]:
+        """Monotone constraints by column name, from a dict or from one sign for each column."""
+        if given is None:
+            return {}
+        if isinstance(given, Mapping):
+            signs = dict(zip(select(self.names, list(given), "monotone_constraints"), given.values(), strict=True))
+        elif np.ndim(given) == 1 and len(given) == len(self.names):
+            signs = dict(zip(self.names, given, strict=True))
+        else:
+            raise InputError(f"monotone_constraints must be a dict, or a list of {len(self.names)} signs")
+        used = set(self.used)
+        for name, sign in signs.items():
+            if sign not in (-1, 0, 1):
+                raise InputError(f"the monotone constraint on {name!r} must be 1, -1 or 0, not {sign!r:.60}")
+            if sign and name not in used:
+                raise InputError(f"monotone_constraints names {name!r}, which no party holds")
+        return {name: int(sign) for name, sign in signs.items() if sign}
+
+
+def select(names: tuple[str, ...], chosen: Any, what: str) -> tuple[str, ...]:
+    """The columns meant by a name, a position, a slice, or a list of names and positions."""
+    if isinstance(chosen, slice):
+        return names[chosen]
+    known, found = set(names), []
+    for each in [chosen] if isinstance(chosen, str) or not isinstance(chosen, Iterable) else chosen:
+        if isinstance(each, numbers.Integral) and not isinstance(each, bool):
+            if not -len(names) <= int(each) < len(names):
+                raise InputError(f"{what} names position {each}, but X has {len(names)} columns")
+            found.append(names[int(each)])
+        elif isinstance(each, str) and each in known:
+            found.append(str(each))
+        else:
+            nearest = difflib.get_close_matches(str(each), names, n=1)
+            hint = f"; the nearest is {nearest[0]!r}" if nearest else f"; it has {_listing(list(names))}"
+            raise InputError(f"{what} names {each!r:.60}, which is not a column of X{hint}")
+    return tuple(found)
+
+
+def _repeated(names: Iterable[str]) -> str | None:
+    return next((name for name, count in Counter(names).items() if count > 1), None)
+
+
+def _listing(names: list[str]) -> str:
+    more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
+    return f"the column{'s' * (len(names) > 1)} " + ", ".join(f"{name!r:.60}" for name in names[:5]) + more

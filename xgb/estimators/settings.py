@@ -1,0 +1,107 @@
+"""The estimators' constructor, and how its arguments become a job's parameters."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from mpc.errors import InputError
+from xgb.parameters import DEFAULTS, SPECS, Parameters
+
+Callback = Callable[[int, dict[str, float]], bool | None]
+
+_OWN = {
+    "parties": "each party's columns, by name or position; the first holds the labels; two halves if unset",
+    "params": "parameters in a dict, which also takes XGBoost's aliases and SecretFlow's names",
+    "monotone_constraints": "1 (increasing), -1 or 0 for each column in order, or in a dict by column",
+    "categorical": "columns to read as categories, exactly as written",
+    "missing": "a value, or a list of values, that stands for a missing one",
+    "auc": "open each round's validation scores to the label holder, for the AUC",
+    "callbacks": "functions of (round, metrics), called after each round; one that returns True stops training",
+    "importance_type": "what feature_importances_ holds: gain, weight, cover, total_gain or total_cover",
+    "workers": "processes for each party's work on rows; as suits the machine if unset",
+    "ray": 'the address of a Ray cluster to place the workers on; "local" starts one',
+}
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Settings(BaseEstimator):
+    """Fields, so that editors and type checkers see them. None leaves a parameter at its default."""
+
+    parties: Mapping[str, Any] | None = None
+    params: Mapping[str, Any] | None = None
+    monotone_constraints: Mapping[Any, int] | Sequence[int] | None = None
+    categorical: Sequence[str | int] | None = None
+    missing: Any = None
+    auc: bool = False
+    callbacks: Sequence[Callback] | None = None
+    importance_type: str = "gain"
+    workers: int | None = None
+    ray: str | None = None
+
+    mode: str | None = None
+    objective: str | None = None
+    n_estimators: int | None = None
+    max_depth: int | None = None
+    learning_rate: float | None = None
+    reg_lambda: float | None = None
+    reg_alpha: float | None = None
+    gamma: float | None = None
+    min_child_weight: float | None = None
+    max_bin: int | None = None
+    base_score: float | None = None
+    max_delta_step: float | None = None
+    scale_pos_weight: float | None = None
+    tweedie_variance_power: float | None = None
+    subsample: float | None = None
+    colsample_bytree: float | None = None
+    num_parallel_tree: int | None = None
+    random_state: int | np.random.RandomState | None = None
+    monotone: bool | None = None
+    validation_fraction: float | None = None
+    early_stopping_rounds: int | None = None
+    early_stopping_tolerance: float | None = None
+    num_class: int | None = None
+    scheme: str | None = None
+    key_bits: int | None = None
+    first_tree_with_label_holder_feature: bool | None = None
+    mixed_trees: bool | None = None
+    grow_policy: str | None = None
+    max_leaves: int | None = None
+    goss: bool | None = None
+    top_rate: float | None = None
+    other_rate: float | None = None
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        if cls.__module__.startswith(__package__):
+            cls.__doc__ = f"{inspect.cleandoc(cls.__doc__ or '')}\n\n{_reference()}"
+
+    def _parameters(self, objective: str) -> Parameters:
+        """The job's parameters, with `objective` unless another was asked for."""
+        if not isinstance(self.params, Mapping | None):
+            raise InputError("params must be a dict of parameters")
+        given = {name: value for name, value in (self.params or {}).items() if value is not None}
+        for name in SPECS:
+            if (value := getattr(self, name)) is None:
+                continue
+            if isinstance(value, np.random.RandomState):
+                value = value.randint(2**31)
+            if name in given and given[name] != value:
+                raise InputError(f"{name} is {value!r:.60} as an argument, and {given[name]!r:.60} in params")
+            given[name] = value
+        return Parameters.from_dict({"objective": objective} | given)
+
+
+def _reference() -> str:
+    """The docstring's section on the constructor."""
+    lines = ["Parameters", "----------"]
+    for name, text in _OWN.items():
+        lines += [name, f"    {text}"]
+    for name, spec in SPECS.items():
+        default = "" if DEFAULTS[name] is None or name == "objective" else f"; {DEFAULTS[name]} if unset"
+        lines += [f"{name} : {spec.range}", f"    {spec.help}{default}"]
+    return "\n".join(lines)
