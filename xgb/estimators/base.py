@@ -104,13 +104,12 @@ class SecureXGB(Settings):
             held = replace(held, weight=np.ones(len(held.y)))
         label, weight, margin = map(layout.spare_name, ("y", "sample_weight", "base_margin"))
         categorical = select(layout.names, [] if self.categorical is None else self.categorical, "categorical")
-        missing = () if self.missing is None else tuple(map(str, np.ravel(self.missing).tolist()))
 
         def sources(some: Rows) -> dict[str, jobs.Source]:
             labels = classes.column(some.y) if classes else some.y
             extras = {label: labels, weight: some.weight, margin: some.base_margin}
             present = {name: column for name, column in extras.items() if column is not None}
-            return layout.sources(layout.match(some.pooled, type(self).__name__), present, categorical, missing)
+            return layout.sources(layout.match(some.pooled, type(self).__name__), present, categorical)
 
         validation, signs = sources(held) if held else {}, layout.constraints(self.monotone_constraints)
         watched = bool(held or parameters.validation_fraction or self.callbacks)
@@ -226,6 +225,10 @@ class SecureXGB(Settings):
         estimator._adopt(model)
         estimator.parties = dict(estimator.parties_)
         return estimator
+
+    def __dir__(self) -> list[str]:
+        # scikit-learn's version reads every attribute, so a notebook that showed the estimator would disclose.
+        return [name for name in object.__dir__(self) if name != "feature_importances_" and hasattr(self, name)]
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_model" in vars(self)

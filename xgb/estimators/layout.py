@@ -112,11 +112,7 @@ class Layout:
         return Pooled(dict(zip(self.names, pooled.columns.values(), strict=True)), self.named, pooled.rows)
 
     def sources(
-        self,
-        pooled: Pooled,
-        extras: Mapping[str, Any],
-        categorical: Iterable[str] = (),
-        missing: tuple[str, ...] = (),
+        self, pooled: Pooled, extras: Mapping[str, Any], categorical: Iterable[str] = ()
     ) -> dict[str, Source]:
         """Each party's own columns and nothing else. `extras` go to the label holder."""
         sources, declared = {}, set(categorical)
@@ -125,7 +121,6 @@ class Layout:
             options = ReadOptions(
                 drop=() if columns else (_FILLER,),
                 categorical=tuple(name for name in names if name in declared),
-                missing=missing,
             )
             # As a Polars frame, so that no party has to import pandas or unpickle the user's objects.
             table = read_table(columns or {_FILLER: np.zeros(pooled.rows, bool)}, source="X")

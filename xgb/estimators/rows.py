@@ -23,7 +23,7 @@ class Rows:
         pooled = Pooled.of(data)
         if y is None:
             raise InputError("fit requires y to be passed, but the target y is None")
-        labels = column_or_1d(y, warn=True)
+        labels = column_or_1d(np.asarray(y), warn=True)  # alone, it makes floats of pandas' nullable integers
         if len(labels) != pooled.rows:
             raise InputError(f"X has {pooled.rows:,} rows, and y has {len(labels):,}")
         if labels.dtype.kind == "f" and not np.isfinite(labels).all():

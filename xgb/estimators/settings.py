@@ -18,7 +18,6 @@ _OWN = {
     "params": "parameters in a dict, which also takes XGBoost's aliases and SecretFlow's names",
     "monotone_constraints": "1 (increasing), -1 or 0 for each column in order, or in a dict by column",
     "categorical": "columns to read as categories, exactly as written",
-    "missing": "a value, or a list of values, that stands for a missing one",
     "auc": "open each round's validation scores to the label holder, for the AUC",
     "callbacks": "functions of (round, metrics), called after each round; one that returns True stops training",
     "importance_type": "what feature_importances_ holds: gain, weight, cover, total_gain or total_cover",
@@ -35,7 +34,6 @@ class Settings(BaseEstimator):
     params: Mapping[str, Any] | None = None
     monotone_constraints: Mapping[Any, int] | Sequence[int] | None = None
     categorical: Sequence[str | int] | None = None
-    missing: Any = None
     auc: bool = False
     callbacks: Sequence[Callback] | None = None
     importance_type: str = "gain"

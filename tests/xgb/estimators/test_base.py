@@ -132,6 +132,12 @@ def test_stopping_by_callback_then_continuing_gives_the_same_model(model):
         classifier(parties={"bank": [0], "shop": [1, 2, 3]}).fit(X, Y, xgb_model=short)
 
 
+def test_showing_an_estimator_in_a_notebook_discloses_nothing(model, monkeypatch):
+    monkeypatch.setattr(local, "importance", lambda requests: pytest.fail("importances were opened"))
+    assert "predict" in dir(model)
+    assert "SecureXGBClassifier" in model._repr_mimebundle_()["text/html"]
+
+
 def test_xgboost_gives_the_revealed_models_predictions_and_importances(tmp_path):
     fitted = regressor().fit(NUMBERS, AMOUNT)
     assert "learner" in fitted.reveal(tmp_path / "model.json")
@@ -160,6 +166,12 @@ def test_classes_and_their_type_survive_saving_and_pickling(values, tmp_path):
         assert_array_equal(again.classes_, values, strict=True)
         assert list(again.feature_names_in_) == list(X)
         assert (again.predict(X) == labels).mean() > 0.85
+
+
+def test_nullable_labels_and_declared_categories_keep_their_kind():
+    fitted = classifier(categorical=["age"]).fit(X, pd.Series(Y == "yes", dtype="Int64"))
+    assert_array_equal(fitted.classes_, np.array([0, 1]), strict=True)
+    assert "categories, as declared" in fitted.report_.columns["bank"][1]
 
 
 def test_folders_go_to_and_from_the_tasks_of_the_command_line(model, tmp_path):
