@@ -58,8 +58,8 @@ def _read(connection: socket.socket, size: int, deadline: float) -> bytearray:
 def compare_hellos(ours: Hello, theirs: Hello, peer: str) -> None:
     """Raise PeerError, naming the first field that differs. A term that either side omits is not compared."""
     _compare("ssxgb version", ours["version"], theirs["version"], peer)
-    _compare("parties", ours["processes"], theirs["processes"], peer)
     _compare("", json.loads(json.dumps(ours["terms"])), theirs["terms"], peer)
+    _compare("parties", ours["processes"], theirs["processes"], peer)  # last, since they follow from the terms
 
 
 def _compare(path: str, ours: Any, theirs: Any, peer: str) -> None:

@@ -93,6 +93,15 @@ def load_certificate(path: Path) -> x509.Certificate:
     return certificate
 
 
+def load_certificates(paths: Mapping[str, Path]) -> dict[str, x509.Certificate]:
+    """Those of a job's processes. With one key, a party could also be the dealer."""
+    loaded = {name: load_certificate(path) for name, path in paths.items()}
+    for a, b in combinations(loaded, 2):
+        if loaded[a].public_key() == loaded[b].public_key():
+            raise InputError(f"{a} and {b} have certificates for the same key: each needs its own")
+    return loaded
+
+
 def fingerprint(certificate: x509.Certificate) -> str:
     """What two people read to each other to check a certificate, as `openssl x509 -fingerprint -sha256`."""
     return certificate.fingerprint(hashes.SHA256()).hex(":").upper()
@@ -102,10 +111,7 @@ class Identity:
     """One process's key, and the certificate of every process in its job, its own included."""
 
     def __init__(self, me: str, key: Path, certificates: Mapping[str, Path]) -> None:
-        loaded = {name: load_certificate(path) for name, path in certificates.items()}
-        for a, b in combinations(loaded, 2):
-            if loaded[a].public_key() == loaded[b].public_key():
-                raise InputError(f"{a} and {b} have certificates for the same key: each needs its own")
+        loaded = load_certificates(certificates)
         _check_key(key, loaded[me], f"{me}'s certificate {certificates[me]}")
         self._owners = {each.public_bytes(Encoding.DER): name for name, each in loaded.items() if name != me}
         self._own = certificates[me], key

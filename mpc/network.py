@@ -71,17 +71,8 @@ def connect(
     left theirs, since only then have the last messages surely been read. Any thread may call this.
     """
     timeouts = timeouts or Timeouts()
-    _check(me, endpoints)
-    identity = Identity(me, key, {name: endpoint.certificate for name, endpoint in endpoints.items()})
-    everyone = sorted(endpoints, key=lambda name: name == DEALER)
-    version = importlib.metadata.version("ssxgb")
-    shown = {DEALER: terms if dealer_terms is None else dealer_terms}
-    hellos = {
-        peer: {"version": version, "processes": everyone, "terms": shown.get(peer, terms)}
-        for peer in everyone
-        if peer != me
-    }
-    with closing(_Session(me, everyone, identity, hellos, timeouts.silence)) as session:
+    shown = {peer: dealer_terms if peer == DEALER and dealer_terms is not None else terms for peer in endpoints}
+    with closing(_session(me, endpoints, key, shown, timeouts.silence)) as session:
         try:
             links = session.gather(endpoints, timeouts.start)
             with session.interrupter.allowed():
@@ -93,9 +84,33 @@ def connect(
             if cause is error:
                 raise
             raise cause from None
-        except BaseException:
+        except BaseException as error:
+            # A library may wrap the interruption in an error of its own, as an import does.
+            if isinstance(error, Exception) and session.interruptions and session.heartbeat.failure:
+                raise session.heartbeat.failure from None
             session.heartbeat.fail(Sign.FAILED, me)
             raise
+
+
+def withdraw(me: str, endpoints: Mapping[str, Endpoint], key: Path, seconds: float) -> None:
+    """Tell those of the others that turn up within `seconds` that `me` has failed, and not why."""
+    with closing(_session(me, endpoints, key, {peer: {} for peer in endpoints}, Timeouts.silence)) as session:
+        session.heartbeat.fail(Sign.FAILED, me)
+        session.reach_out(endpoints)
+        session.heartbeat.wait(lambda: not session.missing(), seconds)
+
+
+def _session(
+    me: str, endpoints: Mapping[str, Endpoint], key: Path, shown: Mapping[str, Any], silence: float
+) -> "_Session":
+    check_endpoints(endpoints)
+    if me not in endpoints:
+        raise InputError(f"{me!r} is not in the job, which has {', '.join(endpoints)}")
+    identity = Identity(me, key, {name: endpoint.certificate for name, endpoint in endpoints.items()})
+    everyone = sorted(endpoints, key=lambda name: name == DEALER)
+    common = {"version": importlib.metadata.version("ssxgb"), "processes": everyone}
+    hellos = {peer: {**common, "terms": shown[peer]} for peer in everyone if peer != me}
+    return _Session(me, everyone, identity, hellos, silence)
 
 
 def dials(caller: str, callee: str, endpoints: Mapping[str, Endpoint]) -> bool:
@@ -107,10 +122,8 @@ def dials(caller: str, callee: str, endpoints: Mapping[str, Endpoint]) -> bool:
     return rank(caller) < rank(callee)
 
 
-def _check(me: str, endpoints: Mapping[str, Endpoint]) -> None:
+def check_endpoints(endpoints: Mapping[str, Endpoint]) -> None:
     check_party_names([name for name in endpoints if name != DEALER])
-    if me not in endpoints:
-        raise InputError(f"{me!r} is not in the job, which has {', '.join(endpoints)}")
     hidden = [name for name, endpoint in endpoints.items() if endpoint.address is None]
     if len(hidden) > 1:
         raise InputError(f"{' and '.join(hidden)} have no address: only one process can do without")
@@ -131,7 +144,7 @@ class _Session:
         self._me, self._peers = me, list(hellos)
         self._data: dict[str, ssl.SSLSocket] = {}
         self._refusals: dict[str, PeerError] = {}
-        self._interruptions = 0
+        self.interruptions = 0
         self.interrupter = Interrupter()
         self._meeting = Meeting(identity, hellos, self._on_met, self._on_refused)
         # The last tenth of the limit is left for stopping.
@@ -149,25 +162,28 @@ class _Session:
         for connection in list(self._data.values()):
             cut(connection)
         # Again and again, because the caller's code may swallow an error.
-        if seconds > _UNWIND_SECONDS * (self._interruptions + 1):
-            self._interruptions += 1
+        if seconds > _UNWIND_SECONDS * (self.interruptions + 1):
+            self.interruptions += 1
             self.interrupter.interrupt(error)
 
-    def _missing(self) -> list[str]:
+    def missing(self) -> list[str]:
         return [peer for peer in self._peers if peer not in self._data and peer not in self._refusals]
 
-    def gather(self, endpoints: Mapping[str, Endpoint], seconds: float) -> Links:
+    def reach_out(self, endpoints: Mapping[str, Endpoint]) -> None:
         own = endpoints[self._me]
         if own.address is not None:
             self._meeting.listen(own.listen or own.address)
         for peer in self._peers:
             if dials(self._me, peer, endpoints) and (address := endpoints[peer].address):
                 self._meeting.dial(peer, address)
-        if self.heartbeat.wait(lambda: self.heartbeat.failure or not self._missing(), seconds):
+
+    def gather(self, endpoints: Mapping[str, Endpoint], seconds: float) -> Links:
+        self.reach_out(endpoints)
+        if self.heartbeat.wait(lambda: self.heartbeat.failure or not self.missing(), seconds):
             # After a failure, those who are about to connect should hear of it rather than wait in vain.
-            self.heartbeat.wait(lambda: not self._missing(), _NEWS_SECONDS)
+            self.heartbeat.wait(lambda: not self.missing(), _NEWS_SECONDS)
         self._meeting.give_up()
-        if missing := self._missing():
+        if missing := self.missing():
             self.heartbeat.fail(Sign.ABSENT, missing[0], self._absence(missing, endpoints, seconds))
         if self.heartbeat.failure:
             raise self.heartbeat.failure

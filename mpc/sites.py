@@ -82,10 +82,10 @@ class TlsSite:
     listen_host: str | None = None
     ports: range | None = None
     timeouts: Timeouts = field(default_factory=Timeouts)
-    expected: bool = False  # whether the job gives every listening process ports for its workers
+    unasked: int = 1  # the most workers to start by default: as many as every listening process has ports for
 
     def default_workers(self, cores: int) -> int:
-        return min(cores, len(self.ports or range(cores))) if self.expected else 1
+        return min(cores, self.unasked)
 
     @contextmanager
     def meet(self, me: str, lane: int, folder: Path, node: str | None) -> Iterator[Meeting]:

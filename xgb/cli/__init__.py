@@ -33,7 +33,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _run(arguments: Sequence[str]) -> None:
-    from xgb.cli import demo, disclose, inspect, predict, psi, split, train
+    from xgb.cli import check, demo, disclose, inspect, joining, predict, psi, setup, split, train
     from xgb.cli.parser import Parser, ShowVersion
 
     parser = Parser(
@@ -41,9 +41,13 @@ def _run(arguments: Sequence[str]) -> None:
     )
     parser.add_argument("--version", action=ShowVersion, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for module in demo, train, predict, disclose, psi, split, inspect:
+    for module in demo, train, predict, disclose, psi, split, inspect, setup, check:
         module.add(commands)
-    given = parser.parse_args(arguments or ["--help"])
+    try:
+        given = parser.parse_args(arguments or ["--help"])
+    except InputError as error:
+        joining.excuse(arguments, error)
+        raise
     if "run" not in given:
         parser.error("name a command")
     given.run(given)

@@ -23,7 +23,9 @@ _PARAMETERS = Parameters(n_estimators=20, max_depth=3, max_bin=16)
 
 def add(commands: Any) -> None:
     parser = command(commands, "demo", run, "[--save FILE] [--quiet]")
-    parser.add_argument("--save", type=flags.path, metavar="FILE", help="also write the data here, as one CSV table")
+    parser.add_argument(
+        "--save", type=flags.path, metavar="FILE", help="also write the data here, as one CSV table"
+    )
 
 
 def run(given: Namespace) -> None:

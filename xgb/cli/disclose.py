@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from mpc.errors import InputError
 from xgb import local, plots
-from xgb.cli import flags
+from xgb.cli import flags, joining
 from xgb.cli.display import Display
 from xgb.cli.parser import command
 from xgb.cli.summary import check_outputs, conclude, say
@@ -19,26 +20,41 @@ _KINDS = ("weight", "gain", "cover", "total_gain", "total_cover")
 
 
 def add(commands: Any) -> None:
-    ranking = command(commands, "importance", run_importance, "--model FOLDER [options]")
-    opening = command(commands, "reveal", run_reveal, "--model FOLDER --to PARTY --out FILE [options]")
+    joined = f"[{joining.USAGE}] [options]"
+    ranking = command(commands, "importance", run_importance, f"--model FOLDER {joined}")
+    opening = command(commands, "reveal", run_reveal, f"--model FOLDER --to PARTY --out FILE {joined}")
     for parser in ranking, opening:
         parser.add_argument("--model", required=True, type=flags.path, metavar="FOLDER", help="what train wrote")
         flags.add_report(parser)
+        joining.add(parser, data=False)
     ranking.add_argument("--by", choices=_KINDS, default="total_gain", help="the order (default %(default)s)")
     ranking.add_argument("--out", type=flags.path, metavar="FILE", help="write the table here, as CSV")
     ranking.add_argument("--plot", type=flags.path, metavar="FILE", help="draw the importances")
-    opening.add_argument("--to", required=True, metavar="PARTY", help="who gets the model")
-    opening.add_argument("--out", required=True, type=flags.path, metavar="FILE", help="where to write the JSON")
+    opening.add_argument("--to", metavar="PARTY", help="who gets the model")
+    opening.add_argument("--out", type=flags.path, metavar="FILE", help="where the recipient writes the JSON")
 
 
 def run_importance(given: Namespace) -> None:
     """Show each party the importance of its own features."""
-    check_outputs([given.out, given.plot, given.report], parts_in(given.model))
+    if joining.wanted(given):
+        from xgb import deployment
+
+        with joining.preparing(given, "importance") as job:
+            _check_ranking(given)
+        with Display(given.quiet) as display:
+            outcomes = {given.me: deployment.importance(job, **joining.seat(given, display), model=given.model)}
+    else:
+        _check_ranking(given)
+        requests = dict.fromkeys(_parties(given.model), ImportanceRequest(given.model))
+        with Display(given.quiet) as display:
+            outcomes = local.importance(requests, display)
+    summarise_importance(given, outcomes)
+
+
+def _check_ranking(given: Namespace) -> None:
+    check_outputs([given.out, given.plot, given.report], [*joining.inputs(given), *parts_in(given.model)])
     if given.plot is not None:
         plots.check(given.plot)
-    with Display(given.quiet) as display:
-        outcomes = local.importance(dict.fromkeys(_parties(given.model), ImportanceRequest(given.model)), display)
-    summarise_importance(given, outcomes)
 
 
 def summarise_importance(given: Namespace, outcomes: Mapping[str, ImportanceOutcome]) -> None:
@@ -66,12 +82,31 @@ def summarise_importance(given: Namespace, outcomes: Mapping[str, ImportanceOutc
 
 def run_reveal(given: Namespace) -> None:
     """Open the whole model to one party, as XGBoost's JSON."""
-    check_outputs([given.out, given.report], parts_in(given.model))
-    request = RevealRequest(given.model, given.to, given.out)
-    with Display(given.quiet) as display:
-        outcomes = local.reveal(dict.fromkeys(_parties(given.model), request), display)
-    say(f"Model      written to {given.out}, for xgboost.Booster(model_file=...)")
-    conclude(outcomes, given.report, to=given.to)
+    if joining.wanted(given):
+        from xgb import deployment
+
+        with joining.preparing(given, "reveal") as job:
+            to = deployment.recipient(job, "reveal", given.to)
+            _check_opening(given, to == given.me)
+        with Display(given.quiet) as display:
+            seat = joining.seat(given, display)
+            outcomes = {given.me: deployment.reveal(job, **seat, model=given.model, to=to, out=given.out)}
+    else:
+        if (to := given.to) is None:
+            raise InputError("name the party that gets the model with --to")
+        _check_opening(given, receives=True)
+        requests = dict.fromkeys(_parties(given.model), RevealRequest(given.model, to, given.out))
+        with Display(given.quiet) as display:
+            outcomes = local.reveal(requests, display)
+    if to in outcomes:
+        say(f"Model      written to {given.out}, for xgboost.Booster(model_file=...)")
+    conclude(outcomes, given.report, to=to)
+
+
+def _check_opening(given: Namespace, receives: bool) -> None:
+    if receives and given.out is None:
+        raise InputError("name a file for the model with --out")
+    check_outputs([given.out, given.report], [*joining.inputs(given), *parts_in(given.model)])
 
 
 def _parties(model: Path) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """What a command shows on standard error while it works: bars on a terminal, and plain lines elsewhere."""
 
+import logging
 import sys
 import threading
 from time import monotonic
@@ -11,26 +12,37 @@ from xgb.text import printable
 
 _LINE_SECONDS = 5.0
 _LOADING_SECONDS = 4.0  # loading compiled kernels takes less
+_LOADING = "Loading the kernels. The first run after installing compiles them, which takes about a minute."
+_MEETING = logging.getLogger("mpc.meeting")  # says who has connected, and what stands in the way of the rest
 _MOST_COLUMNS = 100
 _BAR = "{desc} {percentage:3.0f}%|{bar}| {n_fmt}/{total_fmt} [{elapsed}, {remaining} left{postfix}]"
 
 
-class Display:
+class Display(logging.Handler):
     """Call it with `(party, event)` inside its `with` block. Progress is that of the first party to report."""
 
     def __init__(self, quiet: bool = False) -> None:
+        super().__init__()
         self._quiet, self._followed, self._metrics = quiet, "", ""
         self._bar: tqdm | None = None
         self._step: tuple[str, int] | None = None  # the label, and what was done when it was first seen
         self._began = self._logged = 0.0
-        note = "Loading the kernels. The first run after installing compiles them, which takes about a minute."
-        self._timer = threading.Timer(_LOADING_SECONDS, self._say, [note])
 
     def __enter__(self) -> Self:
-        self._timer.start()
+        _MEETING.setLevel(logging.INFO)
+        _MEETING.addHandler(self)
+        self._expect_loading()
         return self
 
+    def _expect_loading(self) -> None:
+        self._timer = threading.Timer(_LOADING_SECONDS, self._say, [_LOADING])
+        self._timer.start()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._say(f"  {record.getMessage()}")
+
     def __exit__(self, *_: object) -> None:
+        _MEETING.removeHandler(self)
         self._timer.cancel()
         self._end_step()
 
@@ -42,6 +54,8 @@ class Display:
                 self._advance(label.capitalize(), done, total)
             case "round", _, metrics if metrics:
                 self._metrics = describe_metrics(metrics)
+            case ("loading",):
+                self._expect_loading()
             case "note", text:
                 self._say(f"{party}: {text}")
             case "columns", source, lines:

@@ -63,6 +63,26 @@ def add_report(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--report", type=path, metavar="FILE", help="write the summary here, as JSON")
 
 
+def add_workers(parser: argparse.ArgumentParser) -> None:
+    option = parser.add_argument_group(
+        "workers", "For all parties, or for one as in --workers bob=3."
+    ).add_argument
+    option("--workers", action="append", metavar="N", help="processes for the work on rows (default: to suit)")
+    option("--ray", action="append", metavar="ADDRESS|local", help="place them on this party's own Ray cluster")
+
+
+def crew(given: argparse.Namespace, party: str, parties: Collection[str]) -> dict[str, Any]:
+    """The arguments `workers` and `ray` for one party."""
+    workers, ray = (
+        next(reversed(for_party(values, party, parties)), None) for values in (given.workers, given.ray)
+    )
+    if workers is not None and not (workers.isdecimal() and len(workers) < 10):
+        raise InputError(f"--workers takes N or PARTY=N, with one of {', '.join(parties)}, not {workers!r}")
+    if ray is not None and (not ray or "=" in ray):
+        raise InputError(f"--ray takes ADDRESS or PARTY=ADDRESS, with one of {', '.join(parties)}, not {ray!r}")
+    return {"workers": workers and int(workers), "ray": ray}
+
+
 def files(pairs: list[str] | None, name: str = "--party") -> dict[str, Path]:
     """The values of a flag of the form NAME=FILE."""
     if not pairs:

@@ -1,26 +1,29 @@
 """ssxgb predict"""
 
 from argparse import Namespace
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
+from mpc.errors import InputError
 from xgb import local
-from xgb.cli import flags
+from xgb.cli import flags, joining
 from xgb.cli.display import Display
 from xgb.cli.parser import command
 from xgb.cli.summary import check_outputs, conclude, counted, say
 from xgb.envelope import parts_in
-from xgb.jobs import PredictOutcome, PredictRequest, Source
+from xgb.jobs import PredictOutcome, PredictRequest
 
 
 def add(commands: Any) -> None:
-    parser = command(
-        commands, "predict", run, "--model FOLDER --party NAME=FILE --party NAME=FILE --out FILE [options]"
-    )
+    usage = "--model FOLDER --party NAME=FILE --party NAME=FILE --out FILE [options]"
+    usage += f"\n       %(prog)s --model FOLDER {joining.USAGE} --data FILE [--out FILE] [options]"
+    parser = command(commands, "predict", run, usage)
     option = parser.add_argument
     option("--model", required=True, type=flags.path, metavar="FOLDER", help="the folder that train wrote")
     flags.add_tables(parser)
-    option("--out", required=True, type=flags.path, metavar="FILE", help="where to write the scores, as CSV")
+    joining.add(parser)
+    flags.add_workers(parser)
+    option("--out", type=flags.path, metavar="FILE", help="where the recipient writes the scores, as CSV")
     option("--to", metavar="PARTY", help="who gets the scores (default: the label holder)")
     option("--margins", action="store_true", help="write margins, before the link function")
     option("--rounds", type=int, metavar="K", help="use only the first K boosting rounds")
@@ -30,16 +33,39 @@ def add(commands: Any) -> None:
 
 def run(given: Namespace) -> None:
     """Score new rows, and open the scores to one party."""
-    files = flags.files(given.party)
-    check_outputs([given.out, given.report], [*files.values(), *parts_in(given.model)])
-    requests = {name: request(given, flags.source(given, file, name, files)) for name, file in files.items()}
+    summarise(given, _join(given) if joining.wanted(given) else _simulate(given))
+
+
+def _join(given: Namespace) -> dict[str, PredictOutcome]:
+    from xgb import deployment
+
+    with joining.preparing(given, "predict") as job:
+        _check_outputs(given, joining.inputs(given), deployment.recipient(job, "scores", given.to) == given.me)
+        asked = joining.table(given, job) | _asked(given, given.me, job.parties)
     with Display(given.quiet) as display:
-        outcomes = local.predict(requests, display)
-    summarise(given, outcomes)
+        return {given.me: deployment.predict(job, **joining.seat(given, display), **asked)}
 
 
-def request(given: Namespace, source: Source) -> PredictRequest:
-    return PredictRequest(source, given.model, given.to, given.rounds, given.base_margin, given.out, given.margins)
+def _simulate(given: Namespace) -> dict[str, PredictOutcome]:
+    files = flags.files(given.party)
+    _check_outputs(given, files.values(), receives=True)
+    requests = {
+        name: PredictRequest(flags.source(given, file, name, files), **_asked(given, name, files))
+        for name, file in files.items()
+    }
+    with Display(given.quiet) as display:
+        return local.predict(requests, display)
+
+
+def _check_outputs(given: Namespace, inputs: Iterable[Any], receives: bool) -> None:
+    if receives and given.out is None:
+        raise InputError("name a file for the scores with --out")
+    check_outputs([given.out, given.report], [*inputs, *parts_in(given.model)])
+
+
+def _asked(given: Namespace, party: str, parties: Collection[str]) -> dict[str, Any]:
+    plain = ("model", "to", "rounds", "base_margin", "out", "margins")
+    return {name: getattr(given, name) for name in plain} | flags.crew(given, party, parties)
 
 
 def summarise(given: Namespace, outcomes: Mapping[str, PredictOutcome]) -> None:

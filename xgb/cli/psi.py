@@ -1,12 +1,12 @@
 """ssxgb psi"""
 
 from argparse import Namespace
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from mpc.errors import InputError
 from xgb import local
-from xgb.cli import flags
+from xgb.cli import flags, joining
 from xgb.cli.display import Display
 from xgb.cli.parser import command
 from xgb.cli.summary import check_outputs, conclude, counted, say
@@ -14,27 +14,45 @@ from xgb.jobs import PsiOutcome, PsiRequest
 
 
 def add(commands: Any) -> None:
-    parser = command(
-        commands, "psi", run, "--party NAME=FILE --party NAME=FILE --id COLUMN [--out FILE] [options]"
-    )
+    usage = "--party NAME=FILE --party NAME=FILE --id COLUMN [--out FILE] [options]"
+    usage += f"\n       %(prog)s {joining.USAGE} --data FILE --id COLUMN [--out FILE] [options]"
+    parser = command(commands, "psi", run, usage)
     flags.add_tables(parser)
+    joining.add(parser)
     parser.add_argument("--out", type=flags.path, metavar="FILE", help="write the common ids here, as CSV")
     flags.add_report(parser)
 
 
 def run(given: Namespace) -> None:
     """Find the ids that all parties have, by private set intersection."""
-    files = flags.files(given.party)
+    summarise(given, _join(given) if joining.wanted(given) else _simulate(given))
+
+
+def _check(given: Namespace, inputs: Iterable[Any]) -> None:
     if not given.id:
         raise InputError("name the id column with --id")
-    check_outputs([given.out, given.report], files.values())
+    check_outputs([given.out, given.report], inputs)
+
+
+def _join(given: Namespace) -> dict[str, PsiOutcome]:
+    from xgb import deployment
+
+    with joining.preparing(given, "psi") as job:
+        _check(given, joining.inputs(given))
+        table = joining.table(given, job)
+    with Display(given.quiet) as display:
+        return {given.me: deployment.psi(job, **joining.seat(given, display), **table, out=given.out)}
+
+
+def _simulate(given: Namespace) -> dict[str, PsiOutcome]:
+    files = flags.files(given.party)
+    _check(given, files.values())
     requests = {
         name: PsiRequest(flags.source(given, file, name, files), None if index else given.out)
         for index, (name, file) in enumerate(files.items())
     }
     with Display(given.quiet) as display:
-        outcomes = local.psi(requests, display)
-    summarise(given, outcomes)
+        return local.psi(requests, display)
 
 
 def summarise(given: Namespace, outcomes: Mapping[str, PsiOutcome]) -> None:

@@ -42,10 +42,12 @@ def conclude(outcomes: Mapping[str, Outcome], report: Path | None, **facts: Any)
         times.append(f"of which training {facts['train_seconds']:.2f} s")
     if usage.psi_seconds:
         times.append(f"matching ids {usage.psi_seconds:.2f} s")
+    whose = "the largest party's process" if len(outcomes) > 1 else "this party's largest process"
+    share = "" if len(outcomes) > 1 else ", counting what this party sent and what the dealer sent it"
     say(
         f"Time       {', '.join(times)}",
-        f"Traffic    {size(usage.bytes)} in {counted(usage.rounds, 'round')} of messages",
-        f"Memory     {size(usage.peak_memory)} at the peak, in the largest party's process",
+        f"Traffic    {size(usage.bytes)} in {counted(usage.rounds, 'round')} of messages{share}",
+        f"Memory     {size(usage.peak_memory)} at the peak, in {whose}",
     )
     for index, line in enumerate(disclosures or ["Nothing beyond the job's public shape."]):
         say(f"{'' if index else 'Disclosed':11}{line}")

@@ -8,22 +8,22 @@ from typing import Any
 
 from mpc.errors import InputError
 from xgb import local, plots
-from xgb.cli import flags
+from xgb.cli import flags, joining
 from xgb.cli.display import Display, describe_metrics
 from xgb.cli.parser import command
 from xgb.cli.summary import check_outputs, conclude, counted, say
-from xgb.envelope import unseal
-from xgb.jobs import Source, TrainOutcome, TrainRequest
+from xgb.continuation import inherited_parameters
+from xgb.jobs import TrainOutcome, TrainRequest
 from xgb.parameters import Parameters
-
-# A continued model keeps its parameters, but for these, which are about one job's validation.
-_NOT_INHERITED = ("validation_fraction", "early_stopping_rounds", "early_stopping_tolerance")
 
 
 def add(commands: Any) -> None:
     usage = "--party NAME=FILE --party NAME=FILE --label COLUMN --out FOLDER [options]"
+    usage += f"\n       %(prog)s {joining.USAGE} --data FILE [--label COLUMN] --out FOLDER [options]"
     parser = command(commands, "train", run, usage)
     flags.add_tables(parser)
+    joining.add(parser)
+    flags.add_workers(parser)
     option = parser.add_argument
     option("--label", metavar="COLUMN", help="the label; the party whose table has it is the label holder")
     option("--out", required=True, type=flags.path, metavar="FOLDER", help="where each party saves its part")
@@ -31,7 +31,7 @@ def add(commands: Any) -> None:
     option("--base-margin", metavar="COLUMN", help="its column of starting margins, such as log exposure")
     option("--increasing", action="append", metavar="COLUMN", help="scores may only rise with this column")
     option("--decreasing", action="append", metavar="COLUMN", help="scores may only fall with this column")
-    option("--validation", action="append", metavar="NAME=FILE", help="a party's validation table; one for each")
+    option("--validation", action="append", metavar="[NAME=]FILE", help="a party's validation table")
     option("--metrics", action="store_true", help="open each round's loss to the label holder")
     option("--metrics-to", action="append", metavar="PARTY", help="open each round's loss to this party too")
     option("--auc", action="store_true", help="open the validation scores to the label holder, for the AUC")
@@ -53,18 +53,50 @@ def add(commands: Any) -> None:
 def run(given: Namespace) -> None:
     """Train a model on the parties' columns.
 
-    Each party runs in a process of its own on this machine, and reads only its own table.
+    With --party, each party runs in a process of its own on this machine, and reads only its own table.
+    With --job, this is one party, and the others run the same command on their machines.
     """
+    try:
+        outcomes = _join(given) if joining.wanted(given) else _simulate(given)
+    except KeyboardInterrupt:
+        raise KeyboardInterrupt("add --resume to go on from the last checkpoint") from None
+    summarise(given, outcomes)
+
+
+def _join(given: Namespace) -> dict[str, TrainOutcome]:
+    from xgb import deployment
+
+    with joining.preparing(given, "train") as job:
+        validation = next(
+            map(flags.path, reversed(flags.for_party(given.validation, given.me, job.parties))), None
+        )
+        _check_outputs(given, [*joining.inputs(given), validation])
+        if given.metrics or given.metrics_to:
+            job.consent.require("metrics", [job.label_holder, *(given.metrics_to or ())])
+        if given.plot:
+            job.consent.require("metrics", [job.label_holder, given.me])
+        if given.auc:
+            job.consent.require("auc", [job.label_holder])
+        asked = joining.table(given, job) | _asked(given, given.me, job.parties)
+    with Display(given.quiet) as display:
+        asked |= {
+            "validation": validation,
+            "params": flags.parameters(given),
+            "continue_from": given.continue_from,
+        }
+        return {given.me: deployment.train(job, **joining.seat(given, display), **asked)}
+
+
+def _simulate(given: Namespace) -> dict[str, TrainOutcome]:
     files = flags.files(given.party)
     validation = flags.files(given.validation, "--validation") if given.validation else {}
     if given.label is None:
         raise InputError("name the label column with --label")
     if validation and validation.keys() != files.keys():
         raise InputError(f"--validation needs a table for each of {', '.join(files)}, and for no others")
-    check_outputs([given.report, given.plot], [*files.values(), *validation.values()])
-    if given.plot is not None:
-        plots.check(given.plot)
-    parameters = _parameters(given, next(iter(files)))
+    _check_outputs(given, [*files.values(), *validation.values()])
+    inherited = inherited_parameters(given.continue_from, next(iter(files)))
+    parameters = Parameters.from_dict(inherited | flags.parameters(given))
     anywhere = [
         name
         for names in (given.drop, given.categorical, given.increasing, given.decreasing)
@@ -73,52 +105,39 @@ def run(given: Namespace) -> None:
     requests = {}
     for name, file in files.items():
         source = flags.source(given, file, name, files)
-        second = replace(source, data=validation[name]) if validation else None
-        requests[name] = replace(request(given, name, files, parameters, source, second), anywhere=tuple(anywhere))
-    try:
-        with Display(given.quiet) as display:
-            outcomes = local.train(requests, display)
-    except KeyboardInterrupt:
-        raise KeyboardInterrupt("add --resume to go on from the last checkpoint") from None
-    summarise(given, outcomes)
+        requests[name] = TrainRequest(
+            source,
+            parameters,
+            validation=replace(source, data=validation[name]) if validation else None,
+            metrics_to=tuple(given.metrics_to or ()) if given.metrics or given.metrics_to or given.plot else None,
+            auc=given.auc,
+            start=given.continue_from,
+            anywhere=tuple(anywhere),
+            **_asked(given, name, files),
+        )
+    with Display(given.quiet) as display:
+        return local.train(requests, display)
 
 
-def _parameters(given: Namespace, party: str) -> Parameters:
-    saved = {} if given.continue_from is None else unseal(given.continue_from, party).parameters.to_dict()
-    inherited = {name: value for name, value in saved.items() if name not in _NOT_INHERITED}
-    return Parameters.from_dict(inherited | flags.parameters(given))
+def _check_outputs(given: Namespace, inputs: list[Any]) -> None:
+    check_outputs([given.report, given.plot], inputs)
+    if given.plot is not None:
+        plots.check(given.plot)
 
 
-def request(
-    given: Namespace,
-    party: str,
-    parties: Collection[str],
-    parameters: Parameters,
-    source: Source,
-    validation: Source | None,
-) -> TrainRequest:
-    """What the flags ask of one party."""
+def _asked(given: Namespace, party: str, parties: Collection[str]) -> dict[str, Any]:
+    """What the flags ask of one party, on this machine or between machines."""
     rising, falling = (flags.for_party(names, party, parties) for names in (given.increasing, given.decreasing))
     if both := set(rising) & set(falling):
         raise InputError(f"column {min(both)!r} cannot be both --increasing and --decreasing")
     if not given.checkpoint_seconds >= 0:
         raise InputError(f"--checkpoint-seconds must be at least 0, not {given.checkpoint_seconds}")
-    return TrainRequest(
-        source,
-        parameters,
-        label=given.label,
-        weight=given.weight,
-        base_margin=given.base_margin,
-        constraints=dict.fromkeys(rising, 1) | dict.fromkeys(falling, -1),
-        validation=validation,
-        metrics_to=tuple(given.metrics_to or ()) if given.metrics or given.metrics_to or given.plot else None,
-        auc=given.auc,
-        start=given.continue_from,
-        out=given.out,
-        overwrite=given.overwrite,
-        resume=given.resume,
-        checkpoint_seconds=given.checkpoint_seconds,
-    )
+    plain = ("label", "weight", "base_margin", "out", "overwrite", "resume", "checkpoint_seconds")
+    return {
+        **{name: getattr(given, name) for name in plain},
+        "constraints": dict.fromkeys(rising, 1) | dict.fromkeys(falling, -1),
+        **flags.crew(given, party, parties),
+    }
 
 
 def summarise(given: Namespace, outcomes: Mapping[str, TrainOutcome]) -> None:
