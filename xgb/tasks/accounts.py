@@ -13,11 +13,11 @@ _PLAIN = "Mode plain protects nothing: treat every party's data as seen by the o
 
 
 def usage(party: Party, began: float) -> Usage:
-    """All that has gone over this party's links, and the time since `began`. The workers end here."""
-    party.lanes.finish()
+    """All that has gone over this party's links, and the time since `began`."""
     with party.links.phase("other"):  # a change of phase books the time so far
         phases = {name: replace(cost) for name, cost in party.links.costs.items()}
-    peak = max(peak_memory(), party.lanes.peak_bytes)
+    lanes = party.lanes.send([lambda *_: peak_memory()] * party.lanes.count) if party.lanes.count else []
+    peak = max([peak_memory(), *(held for held, _ in lanes)])
     sent, rounds = sum(cost.bytes for cost in phases.values()), sum(cost.rounds for cost in phases.values())
     return Usage(perf_counter() - began, sent, rounds, phases, peak)
 
