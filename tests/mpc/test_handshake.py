@@ -6,6 +6,7 @@ import pytest
 
 from mpc.errors import InputError, PeerError
 from mpc.handshake import HELLO_LIMIT, compare_hellos, encode_hello, read_hello
+from tests.fuzzing import time_cap
 
 TERMS = {"mode": "ss", "params": {"max_depth": 5, "missing": float("nan"), "signs": (1, -1)}}
 HELLO = {"version": "1.0", "processes": ["alice", "bob"], "terms": TERMS}
@@ -62,6 +63,7 @@ def test_oversized_terms_are_refused_by_their_owner():
         encode_hello(HELLO | {"terms": "x" * HELLO_LIMIT})
 
 
+@time_cap()
 def test_fuzzed_hellos_end_cleanly_within_little_memory():
     rng, valid, outcomes = random.Random(1), encode_hello(HELLO), set()
     odd = [b"[" * 5000, b"9" * 5000, b"null", b"{}", b'{"version":"1.0","processes":{},"terms":[]}']

@@ -10,6 +10,7 @@ import pytest
 from mpc.errors import PeerError
 from mpc.links import DEALER, HEADER, Links
 from mpc.simulation import simulate_in_threads
+from tests.fuzzing import time_cap
 
 
 @contextmanager
@@ -113,6 +114,7 @@ def test_what_the_dealer_sends_counts_as_bytes_but_not_as_a_round():
         assert (bob.costs["other"].bytes, bob.costs["other"].rounds) == (HEADER.size + 50, 0)
 
 
+@time_cap()
 def test_fuzzed_frames_end_in_a_peer_error_within_little_memory():
     rng = random.Random(5)
     bodies = [b'{"rows": [1, 2.5, "x"]}', b"[" * 3000, b"9" * 5000, b"\xff\xfe\x00", b""]

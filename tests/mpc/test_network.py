@@ -1,15 +1,11 @@
 """Real TLS on loopback. Threads stand for processes, except where one is killed or frozen."""
 
-import itertools
-import os
 import signal
 import socket
 import ssl
 import subprocess
 import sys
-import threading
 import time
-from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 
@@ -19,25 +15,11 @@ import pytest
 from mpc.errors import InputError, PeerError
 from mpc.identity import generate
 from mpc.links import DEALER
-from mpc.meeting import cut, split_address
+from mpc.meeting import split_address
 from mpc.network import Endpoint, Timeouts, connect
+from tests.machines import PATIENCE, Forwarder, free_address, in_thread
 
-PATIENCE = 60  # only a test that has already failed waits this long
 EVERYONE = ("alice", "bob", DEALER)
-
-
-def in_thread(function, *arguments):
-    """A future of the function's result, or of the exception that it raised."""
-    future = Future()
-
-    def run():
-        try:
-            future.set_result(function(*arguments))
-        except Exception as error:
-            future.set_result(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return future
 
 
 def greet(me, links):
@@ -49,16 +31,6 @@ def greet(me, links):
 def compute(me, links):
     while True:
         sum(range(1000))
-
-
-# Below the range from which the system hands out ports, which may give out the same one twice.
-PORTS = (20_000 + step % 12_000 for step in itertools.count(os.getpid() * 401))
-
-
-def free_address():
-    for port in PORTS:
-        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
-            return f"127.0.0.1:{port}"
 
 
 class Job:
@@ -104,52 +76,12 @@ def pair(tmp_path):
     return Job(tmp_path, ("alice", "bob"))
 
 
-class Forwarder:
-    """Stands in front of bob, with small buffers. It drops both directions as soon as either ends."""
-
-    def __init__(self, job):
-        self.rate, self.flowing, self.dropped = 1e12, threading.Event(), threading.Event()
-        self.flowing.set()
-        self.seen = bytearray()
-        self.server = socket.create_server(("127.0.0.1", 0))
-        self.server.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 8192)
-        bob = job.endpoints["bob"]
-        self.target = split_address(bob.address)
-        job.endpoints["bob"] = replace(
-            bob, address=f"127.0.0.1:{self.server.getsockname()[1]}", listen=bob.address
-        )
-        in_thread(self.accept)
-
-    def accept(self):
-        while True:
-            in_thread(self.serve, self.server.accept()[0])
-
-    def serve(self, front):
-        with front, socket.socket() as back:
-            if back.connect_ex(self.target):
-                self.dropped.set()
-                return
-            other = in_thread(self.pump, back, front)
-            self.pump(front, back)
-            other.result()
-
-    def pump(self, source, sink):
-        with suppress(OSError):
-            while (data := source.recv(8192)) and self.flowing.wait():
-                self.seen += data
-                time.sleep(len(data) / self.rate)
-                sink.sendall(data)
-        cut(source)
-        cut(sink)
-
-
 @pytest.fixture
 def forwarder(pair):
-    forwarder = Forwarder(pair)
-    with forwarder.server:
+    bob = pair.endpoints["bob"]
+    with Forwarder(bob.address) as forwarder:
+        pair.endpoints["bob"] = replace(bob, address=forwarder.address, listen=bob.address)
         yield forwarder
-        forwarder.flowing.set()
-        cut(forwarder.server)
 
 
 @pytest.mark.parametrize("order", [EVERYONE, EVERYONE[::-1], ("bob", DEALER, "alice")])

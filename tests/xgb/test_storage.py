@@ -11,6 +11,7 @@ import pytest
 from mpc.errors import InputError
 from mpc.rings import ring
 from mpc.shares import Bits, Shared
+from tests.fuzzing import time_cap
 from tests.tasks import parts, tables, train
 from xgb import storage
 from xgb.envelope import seal, unseal
@@ -88,6 +89,7 @@ def places(value):
             yield from places(value[key])
 
 
+@time_cap()
 def test_fuzzing_behind_a_repaired_checksum_ends_in_a_model_or_a_clean_error(content):
     rng, envelope, refused = random.Random(1), unseal(content), 0
     tracemalloc.start()
