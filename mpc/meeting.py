@@ -37,6 +37,13 @@ def split_address(address: str) -> tuple[str, int]:
     raise InputError(f"{address!r} is not an address: write host:port, with a port from 1 to 65535")
 
 
+def open_port(host: str, port: int) -> socket.socket:
+    """A listening socket, for IPv4 if the host has both kinds of address."""
+    found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+    family, *_, place = min(found, key=lambda each: each[0] != socket.AF_INET)
+    return socket.create_server(place, family=family)
+
+
 def cut(connection: socket.socket) -> None:
     """Wake the thread that uses a connection. SSLSocket's own `shutdown` would let it go on in plain text."""
     with suppress(OSError):
@@ -72,13 +79,12 @@ class Meeting:
 
     def listen(self, address: str) -> None:
         try:
-            found = socket.getaddrinfo(*split_address(address), type=socket.SOCK_STREAM)
-            family, *_, place = min(found, key=lambda each: each[0] != socket.AF_INET)
-            server = socket.create_server(place, family=family)
+            server = open_port(*split_address(address))
         except OSError as error:
             hint = {
                 errno.EADDRINUSE: "the port is already in use",
                 errno.EADDRNOTAVAIL: "this machine does not have that address; behind NAT, set `listen`",
+                socket.EAI_NONAME: "this machine does not know that name; correct it, or set `listen`",
             }
             raise InputError(f"cannot listen on {address}: {hint.get(error.errno or 0, error.strerror)}") from None
         server.setblocking(False)

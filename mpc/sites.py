@@ -8,12 +8,14 @@ import struct
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Protocol
 
 from mpc import identity
 from mpc.errors import InputError, PeerError
 from mpc.links import Links, widen
+from mpc.meeting import open_port
 from mpc.network import Endpoint, Timeouts, connect
 
 Offer = dict[str, str]
@@ -74,11 +76,12 @@ class _LocalMeeting:
 class TlsSite:
     """Between machines: mutual TLS with a key that each worker makes for its lane, and that lasts one run.
 
-    The others dial `host`, or a cluster worker's own machine; with no host, the workers only dial out. Lane k
-    listens on `ports[k]`, or with no ports on any that is free, at `listen_host` if that is given.
+    `hosts` says where this machine reaches each process that listens; the workers of any other only dial out. A
+    cluster's worker is at its node's address instead. Lane k listens on `ports[k]`, or with no ports on any that
+    is free, at `listen_host` if that is given.
     """
 
-    host: str | None
+    hosts: Mapping[str, str]
     listen_host: str | None = None
     ports: range | None = None
     timeouts: Timeouts = field(default_factory=Timeouts)
@@ -91,22 +94,24 @@ class TlsSite:
     def meet(self, me: str, lane: int, folder: Path, node: str | None) -> Iterator[Meeting]:
         key, certificate = identity.generate(me, folder)
         offer, listen = {"certificate": certificate.read_text()}, None
-        if self.host is not None:
-            host, listen_host = node or self.host, node or self.listen_host or self.host
-            port = self._port(me, lane, listen_host)
-            offer["address"], listen = _address(host, port), _address(listen_host, port)
-        yield _TlsMeeting(me, lane, key, listen, self.timeouts, offer)
+        if me in self.hosts:
+            if node is not None and not ip_address(node).is_loopback:  # a cluster on loopback is this machine
+                offer["node"] = node
+            host = offer.get("node") or self.listen_host or self.hosts[me]
+            offer["port"] = str(self._port(me, lane, host))
+            listen = _address(host, offer["port"])
+        yield _TlsMeeting(me, lane, key, listen, self, offer)
 
     def _port(self, me: str, lane: int, host: str) -> int:
         if self.ports is None:
-            with socket.create_server((host, 0), family=socket.getaddrinfo(host, 0)[0][0]) as probe:
+            with open_port(host, 0) as probe:
                 return probe.getsockname()[1]
         if lane >= len(self.ports):
             raise InputError(f"{me} has {len(self.ports)} worker ports: no party can have more workers than that")
         return self.ports[lane]
 
 
-def _address(host: str, port: int) -> str:
+def _address(host: str, port: str) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
@@ -116,7 +121,7 @@ class _TlsMeeting:
     lane: int
     key: Path
     listen: str | None
-    timeouts: Timeouts
+    site: TlsSite
     offer: Offer
 
     def join(self, offers: Mapping[str, Offer]) -> AbstractContextManager[Links]:
@@ -126,5 +131,7 @@ class _TlsMeeting:
                 raise PeerError(name, "offered a worker with no usable certificate")
             path = self.key.with_name(f"{name}.crt")
             path.write_text(offer.get("certificate", ""))
-            endpoints[name] = Endpoint(path, offer.get("address"), self.listen if name == self.me else None)
-        return connect(self.me, endpoints, self.key, {"lane": self.lane}, self.timeouts)
+            host = self.site.hosts.get(name)
+            address = host and _address(offer.get("node", host), offer.get("port", ""))
+            endpoints[name] = Endpoint(path, address, self.listen if name == self.me else None)
+        return connect(self.me, endpoints, self.key, {"lane": self.lane}, self.site.timeouts)

@@ -61,10 +61,11 @@ class Seat:
         job, own = self.job, self.endpoints[self.name]
         room = {name: len(ports) for name, ports in job.worker_ports.items()}
         all_have = all(name in room or each.address is None for name, each in job.endpoints.items())
-        host, listen_host = (address and split_address(address)[0] for address in (own.address, own.listen))
+        hosts = {name: split_address(each.address)[0] for name, each in job.endpoints.items() if each.address}
+        listen_host = own.listen and split_address(own.listen)[0]
         timeouts = Timeouts(job.timeouts.silence, job.timeouts.silence)  # workers are up before they dial
         unasked = min(room.values()) if all_have else 1
-        crew = Crew(workers, ray, TlsSite(host, listen_host, job.worker_ports.get(self.name), timeouts, unasked))
+        crew = Crew(workers, ray, TlsSite(hosts, listen_host, job.worker_ports.get(self.name), timeouts, unasked))
         for name, count in room.items():
             if self.name != DEALER and (workers or 0) > count:
                 raise InputError(f"{workers} workers need as many worker_ports everywhere, and {name} has {count}")

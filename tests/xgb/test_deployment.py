@@ -7,10 +7,10 @@ import pandas as pd
 import polars as pl
 import pytest
 
+import xgb
 from mpc.errors import InputError, PeerError
 from tests import tasks
 from tests.machines import PATIENCE, Machines, in_thread
-from xgb import deployment
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def together(tmp_path):
     job = Machines(tmp_path).job_file()
 
     def run(function, **parties):
-        calls = {"dealer": partial(deployment.deal, job, key=tmp_path / "dealer.key")}
+        calls = {"dealer": partial(xgb.deal, job, key=tmp_path / "dealer.key")}
         for name, own in parties.items():
             calls[name] = partial(function, str(job), as_party=name, key=tmp_path / f"{name}.key", **own)
         futures = {name: in_thread(call) for name, call in calls.items()}
@@ -30,11 +30,11 @@ def together(tmp_path):
 def test_frames_in_and_scores_out_equal_the_simulations(together):
     data = tasks.tables()
     alice, bob = {"data": pd.DataFrame(data["alice"])}, {"data": pl.DataFrame(data["bob"])}
-    begun = together(deployment.train, alice=alice | {"label": "y"}, bob=bob)
+    begun = together(xgb.train, alice=alice | {"label": "y"}, bob=bob)
     more = {name: {"continue_from": begun[name].model, "params": {"num_round": 1}} for name in data}
-    trained = together(deployment.train, alice=alice | more["alice"] | {"label": "y"}, bob=bob | more["bob"])
+    trained = together(xgb.train, alice=alice | more["alice"] | {"label": "y"}, bob=bob | more["bob"])
     models = {name: {"model": trained[name].model} for name in data}
-    scored = together(deployment.predict, alice=alice | models["alice"], bob=bob | models["bob"])
+    scored = together(xgb.predict, alice=alice | models["alice"], bob=bob | models["bob"])
     simulated = tasks.predict(tasks.parts(tasks.train(data, parameters={"n_estimators": 6})), data)
     assert np.array_equal(scored["alice"].predictions, simulated.predictions)
     assert scored["bob"].predictions is None
@@ -42,6 +42,6 @@ def test_frames_in_and_scores_out_equal_the_simulations(together):
 
 def test_a_bad_argument_is_its_owners_error_and_the_others_hear_of_it(together):
     data = tasks.tables()
-    ended = together(deployment.train, alice={"data": data["alice"]}, bob={"data": data["bob"]})
+    ended = together(xgb.train, alice={"data": data["alice"]}, bob={"data": data["bob"]})
     assert isinstance(ended.pop("alice"), InputError)
     assert all(isinstance(error, PeerError) and error.peer == "alice" for error in ended.values())
