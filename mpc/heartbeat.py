@@ -31,16 +31,23 @@ class Sign(IntEnum):
     ABSENT = 6
     REFUSED = 7
     MISBEHAVED = 8
+    UNLINKED = 9
 
 
-_PROBLEMS = {
+PROBLEMS = {
     Sign.FAILED: "stopped with an error: its own output says why",
     Sign.DIED: "died, or its connection broke",
     Sign.SILENT: "stopped responding: it is frozen, or the link is cut",
     Sign.ABSENT: "did not connect in time",
     Sign.REFUSED: "has another job, version or certificate",
     Sign.MISBEHAVED: "broke off or departed from the protocol",
+    Sign.UNLINKED: "could not link its workers with the others': a firewall may block the workers' ports",
 }
+
+
+def sign_of(error: PeerError) -> Sign:
+    """What to tell the others of an error, which may come from the heartbeat of a worker's links."""
+    return next((sign for sign, words in PROBLEMS.items() if error.problem.startswith(words)), Sign.MISBEHAVED)
 
 
 @dataclass
@@ -84,7 +91,7 @@ class Heartbeat:
         with self._changed:
             if self.failure is None:
                 self._verdict, self._failed_at = (sign, culprit), monotonic()
-                self.failure = error or PeerError(culprit, _PROBLEMS[sign])
+                self.failure = error or PeerError(culprit, PROBLEMS[sign])
                 self._ring()
 
     def finish(self) -> None:
@@ -158,14 +165,14 @@ class Heartbeat:
         sign, culprit = Sign(code), self._everyone[index]
         pulse.heard.add(sign)
         pulse.over |= sign >= Sign.BYE
-        if sign not in _PROBLEMS:
+        if sign not in PROBLEMS:
             return
         if culprit == self._me:
-            self.fail(sign, culprit, PeerError(peer, f"gave up, finding that {culprit} {_PROBLEMS[sign]}"))
+            self.fail(sign, culprit, PeerError(peer, f"gave up, finding that {culprit} {PROBLEMS[sign]}"))
         elif culprit == peer or sign == Sign.FAILED:
             self.fail(sign, culprit)
         else:
-            self.fail(sign, culprit, PeerError(culprit, f"{_PROBLEMS[sign]} (reported by {peer})"))
+            self.fail(sign, culprit, PeerError(culprit, f"{PROBLEMS[sign]} (reported by {peer})"))
 
     def _speak(self, pulse: _Pulse) -> None:
         if max(pulse.sent, default=Sign.BEAT) >= Sign.BYE:

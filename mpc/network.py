@@ -14,7 +14,7 @@ from typing import Any
 
 from mpc.errors import InputError, PeerError
 from mpc.handshake import Hello
-from mpc.heartbeat import BEAT_SECONDS, Heartbeat, Sign
+from mpc.heartbeat import BEAT_SECONDS, Heartbeat, Sign, sign_of
 from mpc.identity import Identity
 from mpc.interrupt import Interrupter
 from mpc.links import DEALER, Links
@@ -218,7 +218,7 @@ class _Session:
             self.heartbeat.fail(Sign.FAILED, self._me, error)
         elif error.problem == "closed the connection":
             self.heartbeat.wait(lambda: self.heartbeat.failure, _NEWS_SECONDS)
-        self.heartbeat.fail(Sign.MISBEHAVED, error.peer, error)
+        self.heartbeat.fail(sign_of(error), error.peer, error)
         return next(iter(self._refusals.values()), self.heartbeat.failure or error)
 
     def close(self) -> None:

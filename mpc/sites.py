@@ -14,6 +14,7 @@ from typing import Protocol
 
 from mpc import identity
 from mpc.errors import InputError, PeerError
+from mpc.heartbeat import PROBLEMS, Sign
 from mpc.links import Links, widen
 from mpc.meeting import open_port
 from mpc.network import Endpoint, Timeouts, connect
@@ -124,7 +125,8 @@ class _TlsMeeting:
     site: TlsSite
     offer: Offer
 
-    def join(self, offers: Mapping[str, Offer]) -> AbstractContextManager[Links]:
+    @contextmanager
+    def join(self, offers: Mapping[str, Offer]) -> Iterator[Links]:
         endpoints = {}
         for name, offer in offers.items():
             if not offer.get("certificate", "").isascii():
@@ -134,4 +136,10 @@ class _TlsMeeting:
             host = self.site.hosts.get(name)
             address = host and _address(offer.get("node", host), offer.get("port", ""))
             endpoints[name] = Endpoint(path, address, self.listen if name == self.me else None)
-        return connect(self.me, endpoints, self.key, {"lane": self.lane}, self.site.timeouts)
+        linking = connect(self.me, endpoints, self.key, {"lane": self.lane}, self.site.timeouts)
+        with ExitStack() as stack:
+            try:
+                links = stack.enter_context(linking)
+            except PeerError as error:
+                raise PeerError(error.peer, f"{PROBLEMS[Sign.UNLINKED]} ({error})") from None
+            yield links

@@ -2,8 +2,8 @@
 
 In every function, `job` is the file's path, `as_party` this party's name in it, and `key` the path of its private
 key. `data` is a path, a data frame or a mapping of columns, read with `options` and matched by the columns `ids`.
-`on_report(name, event)` hears the events that `xgb.jobs` lists. Bad input raises `mpc.InputError`, and another
-process's failure `mpc.PeerError`.
+`on_report(name, event)` hears the events that `xgb.jobs` lists, and ("loading",) before the kernels are loaded.
+Bad input raises `mpc.InputError`, and another process's failure `mpc.PeerError`.
 """
 
 import os

@@ -23,12 +23,12 @@ from xgb.ss.layout import Layout
 from xgb.tasks.alignment import load
 
 # One core's pace for each process, fitted to runs on an AMD EPYC.
-_SS_BYTE_SECONDS = 4e-9
-_SS_CELL_SECONDS = 2e-10  # for each row, question and leaf, where the histograms' masks are uniform
+_SS_BYTE_SECONDS = 2e-9
+_SS_CELL_SECONDS = 1e-10  # for each row, question and leaf, where the histograms' masks are uniform
 _SS_LEVEL_ROUNDS, _SS_TREE_ROUNDS = 40, 60
-_SGB_ROW_SECONDS = 2.5e-5  # encrypting a row's gradients, with a key of 2,048 bits
-_SGB_SUM_SECONDS = 5e-7  # adding them to a bucket
-_SGB_QUESTION_SECONDS = 1e-4  # packing and decrypting one question's sums at one node
+_SGB_ROW_SECONDS = 1e-5  # encrypting a row's gradients, with a key of 2,048 bits
+_SGB_SUM_SECONDS = 4e-7  # adding them to a bucket
+_SGB_QUESTION_SECONDS = 6e-5  # packing and decrypting one question's sums at one node
 _SGB_LEVEL_ROUNDS = 4
 _SGB_START_BYTES = 400 << 20
 

@@ -43,7 +43,7 @@ def conclude(outcomes: Mapping[str, Outcome], report: Path | None, **facts: Any)
     if usage.psi_seconds:
         times.append(f"matching ids {usage.psi_seconds:.2f} s")
     whose = "the largest party's process" if len(outcomes) > 1 else "this party's largest process"
-    share = "" if len(outcomes) > 1 else ", counting what this party sent and what the dealer sent it"
+    share = "" if len(outcomes) > 1 else ", as this party's share"
     say(
         f"Time       {', '.join(times)}",
         f"Traffic    {size(usage.bytes)} in {counted(usage.rounds, 'round')} of messages{share}",

@@ -3,6 +3,7 @@ import os
 import random
 import signal
 import socket
+import sys
 
 import numpy as np
 import pytest
@@ -241,6 +242,19 @@ def test_check_measures_the_links_and_its_estimate_is_near(machines):
 
 
 # Workers
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has more than one loopback address")
+def test_workers_that_cannot_reach_each_other_say_so(machines):
+    """The forwarder passes bob's own port, and nothing listens on his workers' ports at its address."""
+    machines.write(tables(9000))
+    machines.job["mode"], machines.job["timeouts"]["silence"] = "sgb", 3
+    bob = machines.tables["bob"]
+    bob["listen"] = bob["address"].replace("127.0.0.1", "127.0.0.2")
+    with Forwarder(bob["listen"]) as forwarder:
+        bob |= {"address": forwarder.address, "worker_ports": free_range(2)}
+        runs = machines.run(train("--workers 2"))
+    assert all("could not link its workers" in run.error for run in runs.values())
 
 
 def test_unequal_workers_with_an_outbound_only_party_and_a_killed_worker(machines, tmp_path):
