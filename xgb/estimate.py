@@ -23,11 +23,11 @@ from xgb.ss.layout import Layout
 from xgb.tasks.alignment import load
 
 # One core's pace for each process, fitted to runs on an AMD EPYC.
-_SS_BYTE_SECONDS = 2e-9
+_SS_BYTE_SECONDS, _SS_ROUND_SECONDS = 8e-10, 1.5e-4
 _SS_CELL_SECONDS = 1e-10  # for each row, question and leaf, where the histograms' masks are uniform
 _SS_LEVEL_ROUNDS, _SS_TREE_ROUNDS = 40, 60
-_SGB_ROW_SECONDS = 1e-5  # encrypting a row's gradients, with a key of 2,048 bits
-_SGB_SUM_SECONDS = 4e-7  # adding them to a bucket
+_SGB_ROW_SECONDS = 5e-6  # encrypting a row's gradients, with a key of 2,048 bits
+_SGB_SUM_SECONDS = 2e-7  # adding them to a bucket
 _SGB_QUESTION_SECONDS = 6e-5  # packing and decrypting one question's sums at one node
 _SGB_LEVEL_ROUNDS = 4
 _SGB_START_BYTES = 400 << 20
@@ -74,11 +74,12 @@ def estimate(shape: JobShape) -> Estimate:
         layout = Layout.of(objective, 0)
         traffic = footprint.traffic(objective, layout)
         cells = trees * shape.rows * shape.width << depth if layout.noise_bits is None else 0
+        rounds = parameters.n_estimators * (_SS_TREE_ROUNDS + depth * _SS_LEVEL_ROUNDS)
         return Estimate(
             traffic,
             sum(footprint.memory(objective, layout).values()),
-            parameters.n_estimators * (_SS_TREE_ROUNDS + depth * _SS_LEVEL_ROUNDS),
-            traffic * _SS_BYTE_SECONDS + cells * _SS_CELL_SECONDS,
+            rounds,
+            traffic * _SS_BYTE_SECONDS + rounds * _SS_ROUND_SECONDS + cells * _SS_CELL_SECONDS,
         )
     cipher = parameters.key_bits // (4 if parameters.scheme == "paillier" else 8)
     leaves, others = min(1 << depth, parameters.max_leaves or 1 << depth), len(shape.parties) - 1
