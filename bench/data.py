@@ -21,6 +21,8 @@ OPERATIONS = {
     "sigmoid": lambda x, _: 1 / (1 + np.exp(-x)),
 }
 WARM_UP_ELEMENTS = 1_000
+# In quick operations, SPU's compiling for each shape and either side's first use of its memory would show.
+WARMED_UP_WHOLE = ("multiply", "compare")
 
 
 def table(task: Task, part: str, name: str) -> Path:

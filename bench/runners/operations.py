@@ -29,7 +29,8 @@ def play(party: Any, task: Task) -> Steps:
     )
     steps = {}
     for name, operation in operations.items():
-        operation(party, x[: data.WARM_UP_ELEMENTS], y[: data.WARM_UP_ELEMENTS])
+        warm_up = slice(None if name in data.WARMED_UP_WHOLE else data.WARM_UP_ELEMENTS)
+        operation(party, x[warm_up], y[warm_up])
         party.announce(None)
         with party.links.phase(name):
             result = operation(party, x, y)

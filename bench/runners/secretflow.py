@@ -76,8 +76,7 @@ class Seat:
         )
         self.sf.wait(many)
         for name, operation in operations.items():
-            # It compiles for each shape, which would show in the time of a quick operation.
-            self.sf.wait(spu(operation)(*(many if name in ("multiply", "compare") else few)))
+            self.sf.wait(spu(operation)(*(many if name in data.WARMED_UP_WHOLE else few)))
             with self._timed(name):
                 result = spu(operation)(*many)
                 self.sf.wait(result)
