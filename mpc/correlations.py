@@ -7,7 +7,7 @@ are a Beaver triple, and a mask with its `monomials` is an edaBit.
 """
 
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, Protocol
 
 import numpy as np
@@ -91,6 +91,14 @@ def _multiply_planes(factors: np.ndarray, planes: np.ndarray) -> None:
             out[word] = x[word] & y[word]
 
 
+@lru_cache(maxsize=256)
+def _factors(recipe: str, planes: int) -> np.ndarray:
+    factors = np.frombuffer(bytes.fromhex(recipe), np.int32).reshape(-1, 2)
+    if factors.view(np.uint32).max(initial=0) >= planes:
+        raise ValueError("a factor is out of range")
+    return factors
+
+
 @_kind
 def monomials(
     source: Source, name: str, ring: Ring, known: int, fresh: int, recipe: str, words: int
@@ -104,14 +112,11 @@ def monomials(
     count = known + len(recipe) // 16
 
     def value() -> np.ndarray:
-        factors = np.frombuffer(bytes.fromhex(recipe), np.int32).reshape(-1, 2)
         planes = np.empty((fresh + count, words), np.uint64)
-        if factors.view(np.uint32).max(initial=0) >= len(planes):
-            raise ValueError("a factor is out of range")
         planes[:fresh] = uniform
         if known:
             planes[fresh : fresh + known] = ring.planes(source.held[name], known)
-        _multiply_planes(factors, planes)
+        _multiply_planes(_factors(recipe, len(planes)), planes)
         return planes[fresh:]
 
     return uniform, source.derived(BITS, (count, words), value)

@@ -4,6 +4,7 @@ import json
 import math
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from types import GeneratorType
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,7 @@ class _Dealer:
         for prg in self._prgs:
             prg.seek(self._served)
         result = KINDS[kind](self, *arguments)
-        if isinstance(result, Iterator):
+        if isinstance(result, GeneratorType):
             deque(result, maxlen=0)
 
     def private(self, ring: Ring, shapes: list[Shape]) -> dict[int, np.ndarray]:
