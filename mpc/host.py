@@ -102,7 +102,7 @@ class Host:
                 [sys.executable, "-c", _BOOT, str(theirs.fileno()), *map(str, sys.path)],
                 stdin=subprocess.PIPE,
                 pass_fds=[theirs.fileno()],
-                env={"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1", **os.environ, "OPENBLAS_NUM_THREADS": "1"},
+                env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
                 start_new_session=True,  # Ctrl-C reaches the launcher alone, which then stops the rest
             )
         self._channel = Channel(ours)

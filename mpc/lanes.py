@@ -4,6 +4,8 @@ A lane has links and a dealer's stream of its own, so row traffic passes through
 work are objects that live on a lane: the k-th of a group is on lane k modulo the count, at every party.
 """
 
+import resource
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, nullcontext
 from functools import partial
@@ -34,7 +36,6 @@ class Workforce(ExitStack):
     def __init__(self, me: str, names: Sequence[str], links: "Links", crew: Callable[[], Crew]) -> None:
         super().__init__()
         self.count = 0  # of lanes
-        self.peak_bytes = 0  # of the largest worker, once they have finished
         self._me, self._links, self._crew = me, links, crew
         self._everyone = [*names, DEALER] if me == DEALER or DEALER in links.sockets else list(names)
         self._cores: int | None = None
@@ -86,7 +87,7 @@ class Workforce(ExitStack):
     def finish(self) -> None:
         """Let the lanes end their runs in good order."""
         if self.count:
-            self.peak_bytes = max(self.send([None] * self.count))
+            self.send([None] * self.count)
             self.count = 0
         self.close()
 
@@ -98,6 +99,10 @@ def _build(key: int, make: Callable[..., Any], arguments: list[tuple], party: "P
 
 def _invoke(key: int, method: str, arguments: list[tuple], party: "Party", objects: dict) -> list[Any]:
     return [getattr(each, method)(*own) for each, own in zip(objects[key], arguments, strict=True)]
+
+
+def _peak_memory(*_: Any) -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 class Apart(list):
@@ -149,6 +154,10 @@ class Lanes(Workforce):
             return [results[k % count][k // count] for k in range(total)]
 
         return group
+
+    def peak_memory(self) -> int:
+        """The most bytes that the party's own process, or any one of its workers, has held."""
+        return max(_peak_memory(), *self._run([_peak_memory] * max(self.count, 1)))
 
     def _run(self, jobs: Sequence[Any]) -> Sequence[Any]:
         if not self.count:

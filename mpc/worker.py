@@ -4,8 +4,6 @@ On its lane it is a party like any other, with links and masks of its own. The s
 process and as a Ray actor.
 """
 
-import resource
-import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -19,11 +17,6 @@ from mpc.sites import Offer, Site
 
 # What a lane is asked to do: a function of its party and of the objects that it keeps.
 Job = Callable[[Any, dict[Any, Any]], Any]
-
-
-def peak_memory() -> int:
-    """The most bytes that this process has held."""
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 class Worker:
@@ -77,7 +70,7 @@ class Worker:
                         inbox.get()
                     else:
                         self._work(lane, Party(me, names, links))
-            self._outbox.put((lane, peak_memory()))
+            self._outbox.put((lane, None))
         except BaseException as error:
             self._outbox.put((lane, error))
 

@@ -2,6 +2,7 @@
 
 While it runs, a task reports these events to whoever started it:
 
+    ("loading",)                     the kernels are being loaded, or compiled
     ("step", label, done, total)     progress
     ("columns", source, lines)       how each column of a table was read
     ("note", text)                   something that was skipped, chosen or looks odd

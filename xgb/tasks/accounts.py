@@ -4,7 +4,6 @@ from dataclasses import replace
 from time import perf_counter
 
 from mpc.party import Party
-from mpc.worker import peak_memory
 from xgb.jobs import Usage
 from xgb.monitor import Disclosures
 from xgb.shape import JobShape
@@ -16,10 +15,8 @@ def usage(party: Party, began: float) -> Usage:
     """All that has gone over this party's links, and the time since `began`."""
     with party.links.phase("other"):  # a change of phase books the time so far
         phases = {name: replace(cost) for name, cost in party.links.costs.items()}
-    lanes = party.lanes.send([lambda *_: peak_memory()] * party.lanes.count) if party.lanes.count else []
-    peak = max([peak_memory(), *(held for held, _ in lanes)])
     sent, rounds = sum(cost.bytes for cost in phases.values()), sum(cost.rounds for cost in phases.values())
-    return Usage(perf_counter() - began, sent, rounds, phases, peak)
+    return Usage(perf_counter() - began, sent, rounds, phases, party.lanes.peak_memory())
 
 
 def disclosed_by_psi(party: Party) -> str:
