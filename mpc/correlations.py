@@ -12,8 +12,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from mpc.jit import i32, kernel, reads, u64, writes
-from mpc.packing import words_for
+from mpc.kernels.jit import i32, kernel, reads, u64, writes
+from mpc.kernels.packing import words_for
 from mpc.rings import BITS, Z64, Ring, Shape
 from mpc.rings import ring as ring_of
 

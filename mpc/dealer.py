@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from mpc.correlations import KINDS
-from mpc.crew import MAX_LANES, Crew
 from mpc.errors import InputError, PeerError
-from mpc.lanes import Workforce
 from mpc.links import DEALER, JSON_LIMIT, Links
 from mpc.prg import Prg, fresh_seed
 from mpc.rings import Ring, Shape, ring
 from mpc.supply import Turns
+from mpc.workers.crew import MAX_LANES, Crew
+from mpc.workers.lanes import Workforce
 
 _AHEAD_BYTES = 1 << 23  # corrections that may wait in memory, beyond what the sockets hold
 

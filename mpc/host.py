@@ -26,7 +26,7 @@ from typing import Any, NoReturn
 import cloudpickle
 import numpy as np
 
-from mpc.allocator import keep_freed_memory
+from mpc.kernels.allocator import keep_freed_memory
 
 _COUNT = struct.Struct("<Q")
 _MOST_SOCKETS = 16

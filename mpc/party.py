@@ -7,12 +7,12 @@ from typing import Any, Self
 import numpy as np
 
 from mpc import correlations
-from mpc.crew import Crew
-from mpc.lanes import Lanes
 from mpc.links import DEALER, Links
 from mpc.rings import BITS, Z64, Ring, Shape
 from mpc.shares import AnyShare, Bits, Share, Shared
 from mpc.supply import NoMasks, Supply
+from mpc.workers.crew import Crew
+from mpc.workers.lanes import Lanes
 
 
 class Party:

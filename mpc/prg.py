@@ -6,7 +6,7 @@ import os
 import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, CipherContext, algorithms, modes
 
-from mpc.allocator import aligned
+from mpc.kernels.allocator import aligned
 
 SEED_BYTES = 16
 _BLOCK_BYTES = 16

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from mpc import limbs, matmul, packing
-from mpc.allocator import aligned
+from mpc.kernels import limbs, matmul, packing
+from mpc.kernels.allocator import aligned
 from mpc.prg import Prg
 
 Shape = tuple[int, ...]

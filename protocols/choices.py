@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from mpc import correlations
-from mpc.jit import kernel, reads, u8, u64, writes
+from mpc.kernels.jit import kernel, reads, u8, u64, writes
 from mpc.party import Party
 from mpc.rings import BITS
 from mpc.shares import Bits, Shared, stack

@@ -11,12 +11,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from mpc import correlations
-from mpc.allocator import aligned
-from mpc.jit import i32, kernel, reads, u64, writes
+from mpc.kernels.allocator import aligned
+from mpc.kernels.jit import i32, kernel, reads, u64, writes
+from mpc.kernels.simd import LANES, load, store
 from mpc.party import Party
 from mpc.rings import BITS
 from mpc.shares import Bits, Shared
-from mpc.simd import LANES, load, store
 from protocols.products import Masked
 
 Wire = int

@@ -19,10 +19,10 @@ import numpy as np
 from nacl.bindings import crypto_scalarmult
 from nacl.exceptions import CryptoError
 
-from mpc.crew import cores
 from mpc.errors import InputError, PeerError
 from mpc.party import Party
 from mpc.prg import Prg
+from mpc.workers.crew import cores
 
 MAX_IDS = 1 << 28
 BLOCK_IDS = 8192

@@ -12,13 +12,13 @@ import numpy as np
 
 from mpc.links import Links
 from mpc.simulation import simulate_in_threads
-from xgb.boosting import boost
-from xgb.columns import Columns, ColumnType, Schema
-from xgb.dataset import Dataset
-from xgb.labels import Labels
+from xgb.data.columns import Columns, ColumnType, Schema
+from xgb.data.labels import Labels
+from xgb.data.values import Categories
+from xgb.learning.boosting import boost
+from xgb.learning.dataset import Dataset
+from xgb.learning.scoring import score
 from xgb.parameters import CLASSIFIERS, LOGISTIC, POISSON, SOFTMAX, SQUARED_ERROR, Parameters
-from xgb.scoring import score
-from xgb.values import Categories
 
 NAMES = ("alice", "bob", "carol", "dave")
 

@@ -13,8 +13,8 @@ import traceback
 from collections import Counter
 from pathlib import Path
 
-import xgb.deployment
-import xgb.estimate
+import xgb.machines.deployment
+import xgb.machines.estimate
 import xgb.tasks  # noqa: F401
 from mpc.links import Links
 from xgb.cli import main

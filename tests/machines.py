@@ -16,8 +16,8 @@ from pathlib import Path
 import polars as pl
 import psutil
 
-from mpc.identity import generate
-from mpc.meeting import cut, split_address
+from mpc.net.identity import generate
+from mpc.net.meeting import cut, split_address
 
 PATIENCE = 120  # only a test that has already failed waits this long
 

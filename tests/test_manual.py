@@ -20,7 +20,9 @@ def shell(script, folder):
     """Run it where `ssxgb` is this checkout."""
     prelude = f'set -e; ssxgb() {{ "{sys.executable}" -m xgb "$@"; }}\n'
     environment = os.environ | {"PYTHONPATH": str(ROOT)}
-    done = subprocess.run(["bash", "-c", prelude + script], cwd=folder, env=environment, capture_output=True, text=True)
+    done = subprocess.run(
+        ["bash", "-c", prelude + script], cwd=folder, env=environment, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr
     return done.stdout
 

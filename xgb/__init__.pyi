@@ -1,7 +1,10 @@
-from .deployment import deal as deal
-from .deployment import predict as predict
-from .deployment import train as train
+from .data.read_options import ReadOptions as ReadOptions
 from .estimators.classifier import SecureXGBClassifier as SecureXGBClassifier
 from .estimators.regressor import SecureXGBRegressor as SecureXGBRegressor
+from .machines.deployment import deal as deal
+from .machines.deployment import importance as importance
+from .machines.deployment import predict as predict
+from .machines.deployment import psi as psi
+from .machines.deployment import reveal as reveal
+from .machines.deployment import train as train
 from .parameters import Parameters as Parameters
-from .read_options import ReadOptions as ReadOptions

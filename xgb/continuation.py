@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from xgb.envelope import Stored, unseal
+from xgb.files.envelope import Stored, unseal
 
 _NOT_INHERITED = ("validation_fraction", "early_stopping_rounds", "early_stopping_tolerance")
 

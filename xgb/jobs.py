@@ -17,9 +17,9 @@ from typing import Any
 import numpy as np
 
 from mpc.links import Cost
-from xgb.envelope import Stored
+from xgb.data.read_options import ReadOptions
+from xgb.files.envelope import Stored
 from xgb.parameters import Parameters
-from xgb.read_options import ReadOptions
 
 
 @dataclass(frozen=True, eq=False, repr=False)

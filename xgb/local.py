@@ -12,7 +12,7 @@ from mpc.errors import InputError
 from mpc.names import check_party_names
 from mpc.simulation import simulate
 from xgb import jobs
-from xgb.envelope import Stored, unseal
+from xgb.files.envelope import Stored, unseal
 
 Listener = Callable[[str, Any], None] | None
 

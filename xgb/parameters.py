@@ -103,7 +103,10 @@ class Parameters:
         None, float, "prediction before the first tree; estimated from the labels if unset"
     )
     max_delta_step: float | None = _parameter(
-        None, float, "largest leaf weight before shrinking; 0 is no limit; 0.7 for count:poisson if unset, but for a model of one round", 0
+        None,
+        float,
+        "largest leaf weight before shrinking; 0 is no limit; 0.7 for count:poisson if unset, but for a model of one round",
+        0,
     )
     scale_pos_weight: float = _parameter(
         1.0, float, "weight of the positive class", 0, ends="(]", objectives=(LOGISTIC,)
@@ -140,7 +143,10 @@ class Parameters:
         2048, int, "length of the cipher's key", choices=(2048, 3072), modes=_SGB, off_by_default=False
     )
     first_tree_with_label_holder_feature: bool | None = _parameter(
-        None, bool, "grow the first tree from the label holder's columns alone; on if unset, but for a model of one round", modes=_SGB
+        None,
+        bool,
+        "use only the label holder's columns in the first tree; on if unset, but for a model of one round",
+        modes=_SGB,
     )
     mixed_trees: bool = _parameter(
         False, bool, "parties take turns to grow a tree from their own columns", modes=_SGB

@@ -10,8 +10,8 @@ from bench import data
 from bench.processes import Steps, Task, serve
 from mpc import Z64, Party, simulate
 from mpc.prg import Prg, fresh_seed
-from protocols import lattice
-from protocols.selectors import Selectors
+from protocols.matrices import lattice
+from protocols.matrices.selectors import Selectors
 
 _FEATURES, _BINS, _VECTORS = 16, 16, 8
 

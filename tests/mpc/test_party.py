@@ -12,7 +12,7 @@ import protocols
 from mpc import Z64, Z128, Party, PeerError, concatenate, ring, simulate_in_threads, stack
 from mpc.links import DEALER
 from protocols import is_negative, multiply
-from protocols.private_matrix import FixedMatrix
+from protocols.matrices.private_matrix import FixedMatrix
 from protocols.products import mask
 from tests.sharing import NAMES, compute, everyone, share
 from tests.taps import assert_uniform, record

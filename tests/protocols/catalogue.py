@@ -7,9 +7,9 @@ from mpc import stack
 from mpc.rings import BITS
 from mpc.rings import ring as ring_of
 from mpc.shares import Bits
-from protocols.bucket_sums import DenseSums, LatticeSums
-from protocols.private_matrix import FixedBits
-from protocols.selectors import Selectors
+from protocols.matrices.bucket_sums import DenseSums, LatticeSums
+from protocols.matrices.private_matrix import FixedBits
+from protocols.matrices.selectors import Selectors
 
 ELEMENTS = 64
 

@@ -9,7 +9,7 @@ import protocols
 from mpc import Z64, Z128, correlations, ring
 from mpc.links import DEALER
 from mpc.prg import Prg
-from protocols import lattice
+from protocols.matrices import lattice
 from protocols.products import mask
 from tests.protocols.catalogue import CALLS, ELEMENTS, fixed_matrix, operands, selectors
 from tests.sharing import NAMES

@@ -101,7 +101,7 @@ def test_defaults_that_depend_on_the_job():
 
 
 def test_settings_import_nothing_heavy():
-    code = "import sys, xgb.parameters, xgb.read_options; print({'numpy', 'polars'} & set(sys.modules))"
+    code = "import sys, xgb.parameters, xgb.data.read_options; print({'numpy', 'polars'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 from mpc.errors import InputError
 from mpc.links import DEALER
-from mpc.probe import Route
+from mpc.net.probe import Route
 from xgb.cli import flags, joining
 from xgb.cli.display import Display
 from xgb.cli.parser import command
 from xgb.cli.summary import counted, say, size
 
 if TYPE_CHECKING:
-    from xgb.job_file import Job
-    from xgb.shape import JobShape
+    from xgb.learning.shape import JobShape
+    from xgb.machines.job_file import Job
 
 
 def add(commands: Any) -> None:
@@ -42,7 +42,7 @@ def run_dealer(given: Namespace) -> None:
 
 
 def _deal(given: Namespace, job: "Job", **crew: Any) -> None:
-    from xgb.deployment import deal
+    from xgb.machines.deployment import deal
 
     with Display(given.quiet) as display:
         routes = deal(job, key=given.key, on_report=display, **crew)
@@ -55,7 +55,7 @@ def run_check(given: Namespace) -> None:
 
     With --as and --key, all parties run this at once, and the dealer runs ssxgb dealer.
     """
-    from xgb.job_file import read_job
+    from xgb.machines.job_file import read_job
 
     if not joining.wanted(given):
         raise InputError("name the job file with --job")
@@ -70,8 +70,8 @@ def run_check(given: Namespace) -> None:
         with joining.preparing(given, "check"):
             shape = _assumed(given, job)
             source = given.data and flags.source(given, given.data, given.me, job.parties)
-        from xgb.estimate import try_out
-        from xgb.seat import Seat
+        from xgb.machines.estimate import try_out
+        from xgb.machines.seat import Seat
 
         with Display(given.quiet) as display:
             routes, read = try_out(Seat(job, given.me, given.key, "check", display), source, given.label)
@@ -88,7 +88,7 @@ def _assumed(given: Namespace, job: "Job") -> "JobShape | None":
         return None
     if min(given.rows or 0, given.columns or 0) < 1:
         raise InputError("an estimate needs both --rows and --columns, each at least 1")
-    from xgb.estimate import assumed_shape
+    from xgb.machines.estimate import assumed_shape
 
     return assumed_shape(job, given.rows, given.columns)
 
@@ -111,7 +111,7 @@ def _show_routes(routes: Sequence[Route]) -> None:
 
 
 def _show_estimate(shape: "JobShape", routes: Sequence[Route]) -> None:
-    from xgb.estimate import estimate
+    from xgb.machines.estimate import estimate
 
     cost = estimate(shape)
     links = f"{_duration(cost.link_seconds(routes))} on these links" if routes else "the links' time"

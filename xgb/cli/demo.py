@@ -13,8 +13,8 @@ from xgb.cli import flags
 from xgb.cli.display import Display
 from xgb.cli.parser import command
 from xgb.cli.summary import conclude, say
+from xgb.files.output import atomic, check_writable
 from xgb.jobs import PredictRequest, Source, TrainOutcome, TrainRequest
-from xgb.output import atomic, check_writable
 from xgb.parameters import Parameters
 
 _ROWS, _TEST_ROWS = 8000, 2000
@@ -53,7 +53,7 @@ def run(given: Namespace) -> None:
         outcomes, together = _try(folder, ["bank", "telco"], "ss", progress)
         _, alone = _try(folder, ["bank"], "plain")
 
-    from xgb.metrics import auc
+    from xgb.learning.metrics import auc
 
     defaulted = tables["bank"]["defaulted"][_ROWS:] == "yes"
     say(

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from mpc.errors import InputError
-from xgb import local, plots
+from xgb import local
 from xgb.cli import flags, joining
 from xgb.cli.display import Display
 from xgb.cli.parser import command
 from xgb.cli.summary import check_outputs, conclude, say
-from xgb.envelope import parts_in, unseal
+from xgb.files import plots
+from xgb.files.envelope import parts_in, unseal
 from xgb.jobs import ImportanceOutcome, ImportanceRequest, RevealRequest
 from xgb.text import printable
 
@@ -37,7 +38,7 @@ def add(commands: Any) -> None:
 def run_importance(given: Namespace) -> None:
     """Show each party the importance of its own features."""
     if joining.wanted(given):
-        from xgb import deployment
+        from xgb.machines import deployment
 
         with joining.preparing(given, "importance") as job:
             _check_ranking(given)
@@ -72,7 +73,7 @@ def summarise_importance(given: Namespace, outcomes: Mapping[str, ImportanceOutc
     if given.out is not None:
         import polars as pl
 
-        from xgb.export import write_csv
+        from xgb.files.export import write_csv
 
         cells = [(party, name, *(own[kind] for kind in _KINDS)) for party, name, own in rows]
         write_csv(pl.DataFrame(cells, table[0], orient="row", infer_schema_length=None), given.out)
@@ -83,7 +84,7 @@ def summarise_importance(given: Namespace, outcomes: Mapping[str, ImportanceOutc
 def run_reveal(given: Namespace) -> None:
     """Open the whole model to one party, as XGBoost's JSON."""
     if joining.wanted(given):
-        from xgb import deployment
+        from xgb.machines import deployment
 
         with joining.preparing(given, "reveal") as job:
             to = deployment.recipient(job, "reveal", given.to)

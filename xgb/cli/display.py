@@ -13,7 +13,7 @@ from xgb.text import printable
 _LINE_SECONDS = 5.0
 _LOADING_SECONDS = 4.0  # loading compiled kernels takes less
 _LOADING = "Loading the kernels. The first run after installing compiles them, which takes about a minute."
-_MEETING = logging.getLogger("mpc.meeting")  # says who has connected, and what stands in the way of the rest
+_MEETING = logging.getLogger("mpc.net.meeting")  # says who has connected, and what stands in the way of the rest
 _MOST_COLUMNS = 100
 _BAR = "{desc} {percentage:3.0f}%|{bar}| {n_fmt}/{total_fmt} [{elapsed}, {remaining} left{postfix}]"
 

@@ -9,9 +9,9 @@ from typing import Any
 from mpc.errors import InputError
 from mpc.names import check_party_names
 from xgb.cli.parser import flag
+from xgb.data.read_options import ReadOptions
 from xgb.jobs import Source
 from xgb.parameters import DEFAULTS, SPECS
-from xgb.read_options import ReadOptions
 
 
 def path(text: str) -> Path:

@@ -7,11 +7,11 @@ from xgb.cli import flags
 from xgb.cli.display import Display
 from xgb.cli.parser import command
 from xgb.cli.summary import counted, say, size
-from xgb.envelope import VERSION, parts_in
+from xgb.files.envelope import VERSION, parts_in
 from xgb.parameters import DEFAULTS
 
 if TYPE_CHECKING:
-    from xgb.storage import Part
+    from xgb.files.storage import Part
 
 
 def add(commands: Any) -> None:
@@ -27,7 +27,7 @@ def run(given: Namespace) -> None:
     """Say what a party's part of a model is, and what it can and cannot tell."""
     paths = parts_in(given.path or given.model or given.fail("name a model folder or file"))
     with Display(given.quiet):
-        from xgb.storage import load
+        from xgb.files.storage import load
     parts = [load(path) for path in paths]
     for path, part in zip(paths, parts, strict=True):
         say(f"{path} ({size(path.stat().st_size)}, format version {VERSION})")

@@ -10,7 +10,7 @@ from xgb.cli import flags, joining
 from xgb.cli.display import Display
 from xgb.cli.parser import command
 from xgb.cli.summary import check_outputs, conclude, counted, say
-from xgb.envelope import parts_in
+from xgb.files.envelope import parts_in
 from xgb.jobs import PredictOutcome, PredictRequest
 
 
@@ -37,7 +37,7 @@ def run(given: Namespace) -> None:
 
 
 def _join(given: Namespace) -> dict[str, PredictOutcome]:
-    from xgb import deployment
+    from xgb.machines import deployment
 
     with joining.preparing(given, "predict") as job:
         _check_outputs(given, joining.inputs(given), deployment.recipient(job, "scores", given.to) == given.me)

@@ -35,7 +35,7 @@ def _check(given: Namespace, inputs: Iterable[Any]) -> None:
 
 
 def _join(given: Namespace) -> dict[str, PsiOutcome]:
-    from xgb import deployment
+    from xgb.machines import deployment
 
     with joining.preparing(given, "psi") as job:
         _check(given, joining.inputs(given))

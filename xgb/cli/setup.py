@@ -11,7 +11,7 @@ from mpc.names import check_party_names
 from xgb.cli import flags
 from xgb.cli.parser import command
 from xgb.cli.summary import say
-from xgb.output import writing
+from xgb.files.output import writing
 
 _TOP = """\
 # An ssxgb job. Every organisation keeps a copy, with everyone's certificate beside it. It holds no secret.
@@ -73,7 +73,7 @@ def add(commands: Any) -> None:
 
 def run_keygen(given: Namespace) -> None:
     """Make a private key, and the certificate that the other organisations need."""
-    from mpc.identity import fingerprint, generate, load_certificate
+    from mpc.net.identity import fingerprint, generate, load_certificate
 
     if not 1 <= given.days <= 36500:
         raise InputError(f"--days must be from 1 to 36500, not {given.days}")
@@ -89,7 +89,7 @@ def run_keygen(given: Namespace) -> None:
 
 def run_init(given: Namespace) -> None:
     """Write a commented job file, for running between machines."""
-    from mpc.network import Endpoint, check_endpoints
+    from mpc.net.network import Endpoint, check_endpoints
 
     pairs = [each.partition("=") for each in given.party or ["alice=alice.example:7001", "bob=bob.example:7001"]]
     check_party_names(names := [name for name, _, _ in pairs])

@@ -7,8 +7,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from xgb.files.output import atomic, check_writable
 from xgb.jobs import Outcome, Usage
-from xgb.output import atomic, check_writable
 from xgb.text import printable
 
 _REPORT_VERSION = 1

@@ -7,12 +7,13 @@ from dataclasses import replace
 from typing import Any
 
 from mpc.errors import InputError
-from xgb import local, plots
+from xgb import local
 from xgb.cli import flags, joining
 from xgb.cli.display import Display, describe_metrics
 from xgb.cli.parser import command
 from xgb.cli.summary import check_outputs, conclude, counted, say
 from xgb.continuation import inherited_parameters
+from xgb.files import plots
 from xgb.jobs import TrainOutcome, TrainRequest
 from xgb.parameters import Parameters
 
@@ -64,7 +65,7 @@ def run(given: Namespace) -> None:
 
 
 def _join(given: Namespace) -> dict[str, TrainOutcome]:
-    from xgb import deployment
+    from xgb.machines import deployment
 
     with joining.preparing(given, "train") as job:
         validation = next(

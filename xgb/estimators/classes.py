@@ -10,9 +10,9 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from mpc.errors import InputError
 from xgb import limits
-from xgb.labels import read_labels
+from xgb.data.labels import read_labels
+from xgb.data.tables import read_table
 from xgb.parameters import SOFTMAX, Parameters
-from xgb.tables import read_table
 
 
 @dataclass(frozen=True, eq=False)

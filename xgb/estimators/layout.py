@@ -14,9 +14,9 @@ from sklearn.utils import check_array
 
 from mpc.errors import InputError
 from mpc.names import check_party_names
+from xgb.data.read_options import ReadOptions
+from xgb.data.tables import read_table
 from xgb.jobs import Source
-from xgb.read_options import ReadOptions
-from xgb.tables import read_table
 
 _FILLER = "rows"  # a party that has no column still has rows
 

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from mpc.errors import InputError
-from xgb.columns import Schema
-from xgb.envelope import SUFFIX, Envelope, part_path, parts_in, unseal
+from xgb.data.columns import Schema
 from xgb.estimators.classes import Classes
 from xgb.estimators.layout import Layout
-from xgb.output import atomic, check_writable, writing
+from xgb.files.envelope import SUFFIX, Envelope, part_path, parts_in, unseal
+from xgb.files.output import atomic, check_writable, writing
 from xgb.parameters import Parameters
 
 _VERSION = 1

@@ -15,13 +15,13 @@ The label holder's rounds also hold, in fixed-point units (2^20 to a whole one):
 """
 
 from mpc.party import Party
-from xgb.dataset import Dataset
-from xgb.modes import Grower, Holdings
-from xgb.questions import Questions
+from xgb.learning.dataset import Dataset
+from xgb.learning.modes import Grower, Holdings
+from xgb.learning.questions import Questions
+from xgb.learning.shape import JobShape
 from xgb.sgb.grower import LabelHolder
 from xgb.sgb.owners import EncryptedOwner, PlainOwner
 from xgb.sgb.routing import Scorer
-from xgb.shape import JobShape
 
 
 def arithmetic(party: Party, shape: JobShape) -> Party | None:

@@ -11,9 +11,9 @@ from mpc.shares import Shared
 from protocols.compare import equal
 from protocols.products import multiply
 from protocols.tournament import argmax_fraction
-from xgb.objectives import Objective
-from xgb.scaling import Targets
-from xgb.splits import SplitRule
+from xgb.learning.objectives import Objective
+from xgb.learning.scaling import Targets
+from xgb.learning.splits import SplitRule
 
 _SHORTLIST = 16  # candidates of a node that are scored exactly at first
 _SLACK = 1e-9  # relative, and far above the rounding of a few operations on doubles

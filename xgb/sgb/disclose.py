@@ -7,10 +7,10 @@ import numpy as np
 from mpc.errors import PeerError
 from mpc.fixed import ONE
 from mpc.party import Party
-from protocols.group_sums import SUM_BITS, offer_values, sum_groups
-from xgb.model import Model
-from xgb.modes import Round
-from xgb.open_trees import CONDITION, OpenTree, conditions_of
+from protocols.homomorphic.group_sums import SUM_BITS, offer_values, sum_groups
+from xgb.disclose.open_trees import CONDITION, OpenTree, conditions_of
+from xgb.learning.model import Model
+from xgb.learning.modes import Round
 
 
 def _joined(model: Model, name: str) -> np.ndarray:

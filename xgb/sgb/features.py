@@ -6,14 +6,14 @@ from typing import Protocol
 
 import numpy as np
 
-from protocols.selectors import Selectors
-from xgb.modes import Holdings
-from xgb.sampling import allowed_questions
+from protocols.matrices.selectors import Selectors
+from xgb.learning.modes import Holdings
+from xgb.learning.sampling import allowed_questions
+from xgb.learning.shape import JobShape
 from xgb.sgb.choice import Candidates
 from xgb.sgb.gradients import Sample
 from xgb.sgb.nodes import Node, NodeSums, Split, children_of
 from xgb.sgb.schedule import chunks
-from xgb.shape import JobShape
 
 
 @dataclass(frozen=True, eq=False, repr=False)

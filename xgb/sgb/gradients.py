@@ -10,10 +10,10 @@ import numpy as np
 from mpc.party import Party
 from mpc.prg import SEED_BYTES, Prg
 from mpc.shares import Shared
-from xgb.objectives import Objective
+from xgb.learning.objectives import Objective
+from xgb.learning.sampling import sampled_rows
+from xgb.learning.scaling import Targets
 from xgb.parameters import Parameters
-from xgb.sampling import sampled_rows
-from xgb.scaling import Targets
 
 _BLOCK_ELEMENTS = 1 << 16
 

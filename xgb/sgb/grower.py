@@ -10,8 +10,9 @@ import numpy as np
 
 from mpc.party import Party
 from mpc.shares import Shared
-from xgb.modes import Holdings, Round
-from xgb.objectives import objective_of
+from xgb.learning.modes import Holdings, Round
+from xgb.learning.objectives import objective_of
+from xgb.learning.shape import JobShape
 from xgb.sgb.choice import Candidates, Choice, ClearRule
 from xgb.sgb.features import Answer, ClearFeatures, Features, own_allowed
 from xgb.sgb.gradients import Margins, Sample
@@ -22,7 +23,6 @@ from xgb.sgb.routing import Scorer
 from xgb.sgb.schedule import Group, chunks, groups, most_leaves
 from xgb.sgb.shards import agree_on_shards
 from xgb.sgb.trees import hand_out
-from xgb.shape import JobShape
 
 
 @dataclass(eq=False, repr=False)

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from mpc.errors import PeerError
-from mpc.lanes import Apart
 from mpc.party import Party
-from protocols.encrypted_sums import Owner, receive_key
-from xgb.modes import Holdings, Round
+from mpc.workers.lanes import Apart
+from protocols.homomorphic.encrypted_sums import Owner, receive_key
+from xgb.learning.modes import Holdings, Round
+from xgb.learning.shape import JobShape
 from xgb.sgb.features import own_allowed
 from xgb.sgb.flags import receive_flags, send_flags
 from xgb.sgb.nodes import Node, NodeSums, Split, children_of, roots_of
@@ -17,7 +18,6 @@ from xgb.sgb.routing import Scorer
 from xgb.sgb.schedule import chunks, groups
 from xgb.sgb.shards import OwnerShard, agree_on_shards, sum_bounds
 from xgb.sgb.trees import most_nodes, receive_round
-from xgb.shape import JobShape
 
 
 class _Follower:

@@ -6,12 +6,12 @@ import numpy as np
 
 from mpc.errors import PeerError
 from mpc.party import Party
-from protocols.selectors import Selectors
+from protocols.matrices.selectors import Selectors
 from xgb import limits
+from xgb.learning.shape import JobShape
 from xgb.sgb.features import ClearFeatures
 from xgb.sgb.flags import receive_flags
 from xgb.sgb.nodes import Node
-from xgb.shape import JobShape
 
 
 def send_features(party: Party, shape: JobShape, selectors: Selectors, signs: np.ndarray) -> None:

@@ -15,10 +15,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from mpc.lanes import Apart
 from mpc.party import Party
-from protocols.ciphers import PrivateKey
-from protocols.encrypted_sums import KeyHolder
+from mpc.workers.lanes import Apart
+from protocols.homomorphic.ciphers import PrivateKey
+from protocols.homomorphic.encrypted_sums import KeyHolder
+from xgb.learning.shape import JobShape
 from xgb.sgb.choice import Candidates
 from xgb.sgb.features import Answer
 from xgb.sgb.flags import receive_flags, send_flags
@@ -26,7 +27,6 @@ from xgb.sgb.gradients import Sample
 from xgb.sgb.nodes import Node, Split
 from xgb.sgb.schedule import chunks
 from xgb.sgb.shards import HolderShard, Stretch, sum_bounds
-from xgb.shape import JobShape
 
 
 class Encryptor:

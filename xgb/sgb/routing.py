@@ -9,14 +9,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from mpc.jit import i64, kernel, reads, u64, writes
-from mpc.packing import words_for
+from mpc.kernels.jit import i64, kernel, reads, u64, writes
+from mpc.kernels.packing import words_for
 from mpc.party import Party
 from mpc.shares import Shared
-from protocols.selectors import Selectors
-from xgb.modes import Round
+from protocols.matrices.selectors import Selectors
+from xgb.learning.modes import Round
+from xgb.learning.shape import JobShape
 from xgb.sgb.trees import check_round
-from xgb.shape import JobShape
 
 _BLOCK_BITS = 1 << 27  # nodes x rows
 _BLOCK_ROWS = 1 << 16

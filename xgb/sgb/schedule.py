@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from xgb.shape import JobShape
+from xgb.learning.shape import JobShape
 
 _CANDIDATES = 1 << 16  # scored at once, unless a pair of nodes has more
 _GROUP_ROWS = 1 << 20  # trees x rows: an owner keeps a ciphertext for each

@@ -1,7 +1,7 @@
 """SecureBoost's work on rows: encrypting them at the label holder, and summing them by bucket at an owner.
 
-The rows are cut into one shard for each lane, and a shard's ciphertexts travel over its lane alone. A shard is told
-only of its own rows, which it numbers from 0.
+The rows are cut into one shard for each lane, and a shard's ciphertexts travel over its lane alone. A shard is
+told only of its own rows, which it numbers from 0.
 """
 
 from collections.abc import Sequence
@@ -10,19 +10,19 @@ from itertools import pairwise
 
 import numpy as np
 
-from mpc.crew import cores
 from mpc.party import Party
-from protocols.ciphers import PrivateKey, PublicKey
-from protocols.encrypted_sums import BLOCK_ROWS, Bounds, Rows, send_rows
-from protocols.residues import THREADS
-from xgb.dataset import Dataset
-from xgb.objectives import objective_of
-from xgb.questions import Questions
+from mpc.workers.crew import cores
+from protocols.homomorphic.ciphers import PrivateKey, PublicKey
+from protocols.homomorphic.encrypted_sums import BLOCK_ROWS, Bounds, Rows, send_rows
+from protocols.homomorphic.residues import THREADS
+from xgb.learning.dataset import Dataset
+from xgb.learning.objectives import objective_of
+from xgb.learning.questions import Questions
+from xgb.learning.shape import JobShape
 from xgb.sgb.features import answers
 from xgb.sgb.flags import receive_flags, send_flags
 from xgb.sgb.gradients import Sample, samples_rows
 from xgb.sgb.schedule import group_size
-from xgb.shape import JobShape
 
 _ROWS_FOR_A_WORKER = 1 << 16  # with fewer, the kernels' own threads do as well
 

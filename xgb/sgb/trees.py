@@ -4,9 +4,9 @@ import numpy as np
 
 from mpc.errors import InputError, PeerError
 from mpc.party import Party
-from xgb.modes import Round
+from xgb.learning.modes import Round
+from xgb.learning.shape import JobShape
 from xgb.sgb.schedule import most_leaves
-from xgb.shape import JobShape
 
 _PUBLIC = {"yes": np.int32, "owner": np.int32, "question": np.int32}
 _PRIVATE = {"leaf": np.int64, "cover": np.int64, "gain": np.float64}

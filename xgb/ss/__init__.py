@@ -11,10 +11,10 @@ A tree is always complete. The children of a level's node i are the next level's
 """
 
 from mpc.party import Party
-from xgb.dataset import Dataset
-from xgb.modes import Holdings
-from xgb.questions import Questions
-from xgb.shape import JobShape
+from xgb.learning.dataset import Dataset
+from xgb.learning.modes import Holdings
+from xgb.learning.questions import Questions
+from xgb.learning.shape import JobShape
 from xgb.ss.growing import Grower
 from xgb.ss.routing import Scorer
 

@@ -14,12 +14,12 @@ from protocols.choices import select
 from protocols.compare import is_negative
 from protocols.convert import from_bits
 from protocols.division import MAX_DIGIT_BITS, quotient_bits
-from protocols.private_matrix import FixedBits
+from protocols.matrices.private_matrix import FixedBits
 from protocols.products import matmul, multiply
 from protocols.truncation import extend, truncate
 from xgb import limits
-from xgb.model import Model
-from xgb.open_trees import CONDITION, OpenTree, conditions_of
+from xgb.disclose.open_trees import CONDITION, OpenTree, conditions_of
+from xgb.learning.model import Model
 
 _PRECISION = 24  # significant bits of a disclosed total, as in float32
 _GAIN_FRACTION = FRACTION_BITS + _PRECISION  # a gain is at least 2^-20, so all its significant bits are real

@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from mpc.errors import InputError
-from protocols.lattice import DEGREE
-from xgb.objectives import Objective
+from protocols.matrices.lattice import DEGREE
+from xgb.learning.objectives import Objective
 from xgb.ss.layout import CANDIDATES, Layout
 
 _WORD = 8

@@ -9,11 +9,11 @@ from mpc.party import Party
 from mpc.shares import Bits, Shared, concatenate, stack
 from protocols.choices import select
 from protocols.tournament import argmax_fraction
-from xgb.modes import Holdings, Round
-from xgb.objectives import objective_of
-from xgb.sampling import allowed_questions
-from xgb.shape import JobShape
-from xgb.splits import SplitRule
+from xgb.learning.modes import Holdings, Round
+from xgb.learning.objectives import objective_of
+from xgb.learning.sampling import allowed_questions
+from xgb.learning.shape import JobShape
+from xgb.learning.splits import SplitRule
 from xgb.ss.footprint import check_fit
 from xgb.ss.layout import CANDIDATES, Layout, agree_on_lanes
 from xgb.ss.shard import Shard

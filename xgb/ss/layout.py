@@ -6,8 +6,8 @@ A shard is the unit of work whose histograms are summed with the others'. It goe
 from dataclasses import dataclass
 
 from mpc.party import Party
-from protocols.lattice import DEGREE, MAX_ROWS, noise_bits
-from xgb.objectives import Objective
+from protocols.matrices.lattice import DEGREE, MAX_ROWS, noise_bits
+from xgb.learning.objectives import Objective
 
 CANDIDATES = 1 << 16  # splits that are scored at once, unless a single node has more
 _SHARD_ROWS = 1 << 20

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from mpc.party import Party
 from mpc.shares import Bits, Shared, concatenate
 from protocols.convert import from_bits
-from protocols.private_matrix import FixedBits
+from protocols.matrices.private_matrix import FixedBits
+from protocols.matrices.selectors import Selectors
 from protocols.products import matmul, multiply
-from protocols.selectors import Selectors
-from xgb.dataset import Dataset
-from xgb.modes import Round
-from xgb.questions import Questions
-from xgb.shape import JobShape
+from xgb.learning.dataset import Dataset
+from xgb.learning.modes import Round
+from xgb.learning.questions import Questions
+from xgb.learning.shape import JobShape
 from xgb.ss.layout import agree_on_lanes, block_rows, cut
 
 _PATH_BITS = 1 << 31  # rows x trees x leaves in one block of a prediction

@@ -6,16 +6,16 @@ import numpy as np
 
 from mpc.party import Party
 from mpc.shares import Bits, Shared, concatenate
-from protocols.bucket_sums import DenseSums, LatticeSums
 from protocols.choices import keep
+from protocols.matrices.bucket_sums import DenseSums, LatticeSums
+from protocols.matrices.selectors import Selectors
 from protocols.products import Masked, mask
-from protocols.selectors import Selectors
-from xgb.dataset import Dataset
-from xgb.modes import Round
-from xgb.objectives import Objective
-from xgb.questions import Questions
-from xgb.sampling import sampled_rows
-from xgb.scaling import Targets
+from xgb.learning.dataset import Dataset
+from xgb.learning.modes import Round
+from xgb.learning.objectives import Objective
+from xgb.learning.questions import Questions
+from xgb.learning.sampling import sampled_rows
+from xgb.learning.scaling import Targets
 from xgb.ss.layout import Layout, cut
 from xgb.ss.routing import Router
 
@@ -89,7 +89,9 @@ class Shard:
         if layout.noise_bits is None:
             self._sums = DenseSums(party, self._shape.widths, parts, objective.ring, layout.ahead)
         else:
-            self._sums = LatticeSums(party, self._shape.widths, parts, objective.ring, layout.noise_bits, layout.ahead)
+            self._sums = LatticeSums(
+                party, self._shape.widths, parts, objective.ring, layout.noise_bits, layout.ahead
+            )
 
     def _histograms(self, step: str, nodes: int, vectors: Iterable[Shared]) -> Shared:
         count = nodes * 2 * self._shape.batch

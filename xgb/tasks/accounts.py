@@ -5,8 +5,8 @@ from time import perf_counter
 
 from mpc.party import Party
 from xgb.jobs import Usage
-from xgb.monitor import Disclosures
-from xgb.shape import JobShape
+from xgb.learning.monitor import Disclosures
+from xgb.learning.shape import JobShape
 
 _PLAIN = "Mode plain protects nothing: treat every party's data as seen by the others."
 

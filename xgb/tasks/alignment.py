@@ -11,12 +11,12 @@ import polars as pl
 from mpc.errors import InputError
 from mpc.party import Party
 from protocols.psi import intersect
-from xgb.agreement import agree
-from xgb.export import write_csv
-from xgb.ids import Ids, likely_ids, read_ids
+from xgb.data.ids import Ids, likely_ids, read_ids
+from xgb.data.tables import Table, read_table
+from xgb.files.export import write_csv
+from xgb.files.output import check_writable
 from xgb.jobs import PsiOutcome, PsiRequest, Source
-from xgb.output import check_writable
-from xgb.tables import Table, read_table
+from xgb.learning.agreement import agree
 from xgb.tasks.accounts import disclosed_by_psi, usage
 
 

@@ -12,12 +12,12 @@ from time import perf_counter
 
 from mpc.errors import InputError, PeerError
 from mpc.party import Party
-from xgb import storage
-from xgb.agreement import agree
-from xgb.envelope import part_path
-from xgb.output import check_writable, move, writing
+from xgb.files import storage
+from xgb.files.envelope import part_path
+from xgb.files.output import check_writable, move, writing
+from xgb.files.storage import Part
+from xgb.learning.agreement import agree
 from xgb.parameters import Parameters
-from xgb.storage import Part
 
 _KEPT = 2
 _WORK_PER_WRITE = 50  # checkpoints grow with the model, so they are spaced to take at most 2% of the time

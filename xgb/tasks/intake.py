@@ -8,16 +8,16 @@ import numpy as np
 
 from mpc.errors import InputError, PeerError
 from mpc.party import Party
-from xgb.agreement import agree
-from xgb.columns import Columns
-from xgb.dataset import Dataset
+from xgb.data.columns import Columns
+from xgb.data.labels import read_base_margin, read_labels, read_weights
+from xgb.data.tables import Table
+from xgb.data.values import Categories
+from xgb.files.storage import Part, Record
 from xgb.jobs import TrainRequest
-from xgb.labels import read_base_margin, read_labels, read_weights
+from xgb.learning.agreement import agree
+from xgb.learning.dataset import Dataset
 from xgb.parameters import Parameters
-from xgb.storage import Part, Record
-from xgb.tables import Table
 from xgb.tasks.alignment import align, load, suspected_ids
-from xgb.values import Categories
 
 
 @dataclass(frozen=True, eq=False, repr=False)

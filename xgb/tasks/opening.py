@@ -4,11 +4,11 @@ import json
 from time import perf_counter
 
 from mpc.party import Party
-from xgb import storage
-from xgb.importance import importance as open_importance
+from xgb.disclose.importance import importance as open_importance
+from xgb.disclose.reveal import reveal as open_model
+from xgb.files import storage
+from xgb.files.output import atomic, check_writable
 from xgb.jobs import ImportanceOutcome, ImportanceRequest, RevealOutcome, RevealRequest
-from xgb.output import atomic, check_writable
-from xgb.reveal import reveal as open_model
 from xgb.tasks.accounts import usage
 
 

@@ -8,15 +8,15 @@ import polars as pl
 
 from mpc.errors import InputError
 from mpc.party import Party
-from xgb import storage
-from xgb.agreement import agree
-from xgb.columns import Columns
-from xgb.dataset import Dataset
-from xgb.export import write_csv
+from xgb.data.columns import Columns
+from xgb.data.labels import read_base_margin
+from xgb.files import storage
+from xgb.files.export import write_csv
+from xgb.files.output import check_writable
 from xgb.jobs import PredictOutcome, PredictRequest
-from xgb.labels import read_base_margin
-from xgb.output import check_writable
-from xgb.scoring import score
+from xgb.learning.agreement import agree
+from xgb.learning.dataset import Dataset
+from xgb.learning.scoring import score
 from xgb.tasks.accounts import disclosed_by_psi, disclosed_by_scoring, usage
 from xgb.tasks.alignment import align, load, suspected_ids
 

@@ -6,13 +6,13 @@ from time import perf_counter
 
 from mpc.errors import InputError
 from mpc.party import Party
-from xgb import storage
-from xgb.agreement import agree
-from xgb.boosting import boost
+from xgb.files import storage
+from xgb.files.storage import Part
 from xgb.jobs import TrainOutcome, TrainRequest
-from xgb.model import Model
-from xgb.monitor import Disclosures
-from xgb.storage import Part
+from xgb.learning.agreement import agree
+from xgb.learning.boosting import boost
+from xgb.learning.model import Model
+from xgb.learning.monitor import Disclosures
 from xgb.tasks.accounts import disclosed_by_psi, disclosed_by_training, usage
 from xgb.tasks.checkpoints import Folder
 from xgb.tasks.intake import Intake, take_in

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from tests.jobs import deal, sample, train
+from xgb.learning.splits import SplitRule
 from xgb.parameters import LOGISTIC, POISSON, SQUARED_ERROR
 from xgb.sgb import choice
-from xgb.splits import SplitRule
 
 
 @pytest.mark.parametrize(

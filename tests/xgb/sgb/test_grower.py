@@ -3,10 +3,10 @@ import pytest
 
 from tests import rival
 from tests.jobs import deal, fitted, models_of, predict, sample, train
-from xgb.monitor import Disclosures
+from xgb.data.values import Categories
+from xgb.learning.monitor import Disclosures
 from xgb.parameters import LOGISTIC, POISSON, SOFTMAX, SQUARED_ERROR, TWEEDIE
 from xgb.sgb import gradients, nodes, schedule
-from xgb.values import Categories
 
 SGB = {"mode": "sgb", "first_tree_with_label_holder_feature": False}
 MODES = ({"mode": "ss"}, {"mode": "plain"}, SGB)

@@ -3,12 +3,12 @@ import pytest
 
 from mpc.errors import PeerError
 from mpc.links import Links
-from protocols.encrypted_sums import KeyHolder
+from protocols.homomorphic.encrypted_sums import KeyHolder
 from tests.jobs import deal, sample, train
 from tests.taps import record
-from xgb.boosting import boost
+from xgb.learning.boosting import boost
+from xgb.learning.scoring import score
 from xgb.parameters import Parameters
-from xgb.scoring import score
 from xgb.sgb import owners, pooling
 from xgb.sgb.remote import RemoteFeatures
 

@@ -6,7 +6,7 @@ import pytest
 from mpc.errors import InputError
 from tests.jobs import deal, models_of, predict, sample, train
 from tests.taps import record
-from xgb.scoring import score
+from xgb.learning.scoring import score
 from xgb.sgb import routing
 
 

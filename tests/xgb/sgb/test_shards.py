@@ -1,15 +1,15 @@
 import numpy as np
 import pytest
 
-from mpc.crew import Crew
 from mpc.party import Party
 from mpc.simulation import simulate
+from mpc.workers.crew import Crew
 from tests.jobs import deal, fitted, sample
-from xgb.boosting import boost
+from xgb.learning.boosting import boost
+from xgb.learning.scoring import score
+from xgb.learning.shape import JobShape
 from xgb.parameters import SOFTMAX, Parameters
-from xgb.scoring import score
 from xgb.sgb import shards
-from xgb.shape import JobShape
 
 ROWS = 8300  # enough for three lanes
 CONSTRAINTS = {"x3": -1}

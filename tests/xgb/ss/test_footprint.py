@@ -6,7 +6,7 @@ import pytest
 from mpc.errors import InputError
 from mpc.links import Links
 from tests.jobs import deal, sample, train
-from xgb.objectives import objective_of
+from xgb.learning.objectives import objective_of
 from xgb.parameters import LOGISTIC, POISSON, SOFTMAX, SQUARED_ERROR
 from xgb.ss import footprint
 from xgb.ss.layout import Layout, cut

@@ -5,15 +5,17 @@ import polars as pl
 import psutil
 import pytest
 
-from mpc.crew import Crew
 from mpc.errors import InputError, PeerError
+from mpc.workers.crew import Crew
 from tests.jobs import sample
 from xgb import local
 from xgb.jobs import PredictRequest, Source, TrainRequest, Usage
 from xgb.parameters import Parameters
 
 ROWS = 14_000  # four shards at most
-PARAMETERS = Parameters(n_estimators=4, max_depth=3, subsample=0.8, validation_fraction=0.1, early_stopping_rounds=9)
+PARAMETERS = Parameters(
+    n_estimators=4, max_depth=3, subsample=0.8, validation_fraction=0.1, early_stopping_rounds=9
+)
 
 
 @pytest.fixture(scope="module")

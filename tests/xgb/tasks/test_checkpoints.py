@@ -6,7 +6,7 @@ import pytest
 
 from mpc.errors import InputError
 from tests.tasks import parts, predict, tables, train
-from xgb import output, storage
+from xgb.files import output, storage
 from xgb.tasks import checkpoints
 
 DATA = tables()

@@ -3,7 +3,7 @@ import pytest
 
 from mpc.errors import InputError
 from tests.tasks import parts, predict, tables, train
-from xgb import storage
+from xgb.files import storage
 from xgb.jobs import Usage
 
 DATA = tables()

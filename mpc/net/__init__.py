@@ -1,0 +1,1 @@
+"""Links between machines: certificates, TLS, the handshake and heartbeats."""

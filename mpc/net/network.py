@@ -1,0 +1,261 @@
+"""Links between machines: mutual TLS 1.3, any start order, and failures that name who failed."""
+
+import importlib.metadata
+import select
+import socket
+import ssl
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from math import inf
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+from mpc.errors import InputError, PeerError
+from mpc.links import DEALER, Links
+from mpc.names import check_party_names
+from mpc.net.handshake import Hello
+from mpc.net.heartbeat import BEAT_SECONDS, Heartbeat, Sign, sign_of
+from mpc.net.identity import Identity
+from mpc.net.interrupt import Interrupter
+from mpc.net.meeting import Meeting, cut, split_address
+
+_NEWS_SECONDS = 2.0  # how long to wait for news of a failure to arrive, or to reach the others
+_UNWIND_SECONDS = 1.0  # how long the caller has to notice a failure by itself, or between interruptions
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """One process of a job. The others dial `address`, "host:port"; with none, it only dials out.
+
+    It listens on `listen` if that is given, as it must be behind NAT, and otherwise on `address`.
+    """
+
+    certificate: Path
+    address: str | None = None
+    listen: str | None = None
+
+
+@dataclass(frozen=True)
+class Timeouts:
+    """Seconds to wait for the others to start, and within which to stop when one freezes or is cut off."""
+
+    start: float = 600.0
+    silence: float = 60.0
+
+    def __post_init__(self) -> None:
+        if not 0 < self.start < inf:
+            raise InputError(f"the time to wait for the others must be above 0 seconds, not {self.start}")
+        if not 1 <= self.silence < inf:
+            raise InputError(f"the limit on a peer's silence must be at least 1 second, not {self.silence}")
+
+
+@contextmanager
+def connect(
+    me: str,
+    endpoints: Mapping[str, Endpoint],
+    key: Path,
+    terms: Mapping[str, Any],
+    timeouts: Timeouts | None = None,
+    *,
+    dealer_terms: Mapping[str, Any] | None = None,
+) -> Iterator[Links]:
+    """Links from `me` to every other process in `endpoints`, where the dealer is called `DEALER`.
+
+    Each pair compares its versions, the parties' names and order, and `terms`, which is nested public JSON.
+    A term that either side omits is not compared. The dealer is shown `dealer_terms` instead, if given.
+
+    When another process fails, PeerError is raised in the block, even in the middle of a computation. When
+    the block raises, the others learn that `me` failed, and not why. Leaving the block waits until all have
+    left theirs, since only then have the last messages surely been read. Any thread may call this.
+    """
+    timeouts = timeouts or Timeouts()
+    shown = {peer: dealer_terms if peer == DEALER and dealer_terms is not None else terms for peer in endpoints}
+    with closing(_session(me, endpoints, key, shown, timeouts.silence)) as session:
+        try:
+            links = session.gather(endpoints, timeouts.start)
+            with session.interrupter.allowed():
+                yield links
+            links.flush()
+            session.leave()
+        except PeerError as error:
+            cause = session.find_cause(error)
+            if cause is error:
+                raise
+            raise cause from None
+        except BaseException as error:
+            # A library may wrap the interruption in an error of its own, as an import does.
+            if isinstance(error, Exception) and session.interruptions and session.heartbeat.failure:
+                raise session.heartbeat.failure from None
+            session.heartbeat.fail(Sign.FAILED, me)
+            raise
+
+
+def withdraw(me: str, endpoints: Mapping[str, Endpoint], key: Path, seconds: float) -> None:
+    """Tell those of the others that turn up within `seconds` that `me` has failed, and not why."""
+    with closing(_session(me, endpoints, key, {peer: {} for peer in endpoints}, Timeouts.silence)) as session:
+        session.heartbeat.fail(Sign.FAILED, me)
+        session.reach_out(endpoints)
+        session.heartbeat.wait(lambda: not session.missing(), seconds)
+
+
+def _session(
+    me: str, endpoints: Mapping[str, Endpoint], key: Path, shown: Mapping[str, Any], silence: float
+) -> "_Session":
+    check_endpoints(endpoints)
+    if me not in endpoints:
+        raise InputError(f"{me!r} is not in the job, which has {', '.join(endpoints)}")
+    identity = Identity(me, key, {name: endpoint.certificate for name, endpoint in endpoints.items()})
+    everyone = sorted(endpoints, key=lambda name: name == DEALER)
+    common = {"version": importlib.metadata.version("ssxgb"), "processes": everyone}
+    hellos = {peer: {**common, "terms": shown[peer]} for peer in everyone if peer != me}
+    return _Session(me, everyone, identity, hellos, silence)
+
+
+def dials(caller: str, callee: str, endpoints: Mapping[str, Endpoint]) -> bool:
+    """Who opens a pair's connections: one without an address, else a party to the dealer, else by name."""
+
+    def rank(name: str) -> tuple[bool, bool, str]:
+        return endpoints[name].address is not None, name == DEALER, name
+
+    return rank(caller) < rank(callee)
+
+
+def check_endpoints(endpoints: Mapping[str, Endpoint]) -> None:
+    check_party_names([name for name in endpoints if name != DEALER])
+    hidden = [name for name, endpoint in endpoints.items() if endpoint.address is None]
+    if len(hidden) > 1:
+        raise InputError(f"{' and '.join(hidden)} have no address: only one process can do without")
+    for name, endpoint in endpoints.items():
+        if endpoint.listen is not None and endpoint.address is None:
+            raise InputError(f"{name} has a listen address, but no address for the others to dial")
+        for address in (endpoint.address, endpoint.listen):
+            if address is not None:
+                split_address(address)
+
+
+class _Session:
+    """The connections and threads behind one call of `connect`."""
+
+    def __init__(
+        self, me: str, everyone: list[str], identity: Identity, hellos: Mapping[str, Hello], silence: float
+    ) -> None:
+        self._me, self._peers = me, list(hellos)
+        self._data: dict[str, ssl.SSLSocket] = {}
+        self._refusals: dict[str, PeerError] = {}
+        self.interruptions = 0
+        self.interrupter = Interrupter()
+        self._meeting = Meeting(identity, hellos, self._on_met, self._on_refused)
+        # The last tenth of the limit is left for stopping.
+        self.heartbeat = Heartbeat(me, everyone, 0.9 * silence, self._on_failure)
+
+    def _on_met(self, peer: str, data: ssl.SSLSocket, pulse: ssl.SSLSocket) -> None:
+        self._data[peer] = data
+        self.heartbeat.watch(peer, pulse)
+
+    def _on_refused(self, error: PeerError) -> None:
+        self._refusals[error.peer] = error
+        self.heartbeat.fail(Sign.REFUSED, error.peer, error)
+
+    def _on_failure(self, error: PeerError, seconds: float) -> None:
+        for connection in list(self._data.values()):
+            cut(connection)
+        # Again and again, because the caller's code may swallow an error.
+        if seconds > _UNWIND_SECONDS * (self.interruptions + 1):
+            self.interruptions += 1
+            self.interrupter.interrupt(error)
+
+    def missing(self) -> list[str]:
+        return [peer for peer in self._peers if peer not in self._data and peer not in self._refusals]
+
+    def reach_out(self, endpoints: Mapping[str, Endpoint]) -> None:
+        own = endpoints[self._me]
+        if own.address is not None:
+            self._meeting.listen(own.listen or own.address)
+        for peer in self._peers:
+            if dials(self._me, peer, endpoints) and (address := endpoints[peer].address):
+                self._meeting.dial(peer, address)
+
+    def gather(self, endpoints: Mapping[str, Endpoint], seconds: float) -> Links:
+        self.reach_out(endpoints)
+        if self.heartbeat.wait(lambda: self.heartbeat.failure or not self.missing(), seconds):
+            # After a failure, those who are about to connect should hear of it rather than wait in vain.
+            self.heartbeat.wait(lambda: not self.missing(), _NEWS_SECONDS)
+        self._meeting.give_up()
+        if missing := self.missing():
+            self.heartbeat.fail(Sign.ABSENT, missing[0], self._absence(missing, endpoints, seconds))
+        if self.heartbeat.failure:
+            raise self.heartbeat.failure
+        return Links({peer: self._data[peer] for peer in self._peers})
+
+    def _absence(self, missing: list[str], endpoints: Mapping[str, Endpoint], seconds: float) -> PeerError:
+        def problem(peer: str) -> str:
+            if dials(self._me, peer, endpoints):
+                obstacle = self._meeting.obstacles.get(peer, "no answer")
+                return f"could not be reached at {endpoints[peer].address} within {seconds:g} s: {obstacle}"
+            seen = self._meeting.turned_away
+            hint = f"; last turned away was {seen}" if seen else ""
+            return f"did not connect to {endpoints[self._me].address} within {seconds:g} s{hint}"
+
+        rest = "".join(f"; {peer} {problem(peer)}" for peer in missing[1:])
+        return PeerError(missing[0], problem(missing[0]) + rest)
+
+    def leave(self) -> None:
+        """Wait for all to finish, discarding what they still send, so that none is kept from finishing."""
+        self.heartbeat.finish()
+        reading = [connection for connection in self._data.values() if connection.fileno() >= 0]
+        unended = reading
+        while not self.heartbeat.wait(lambda: self.heartbeat.failure or self.heartbeat.is_over(), 0.01):
+            unended = [connection for connection in unended if not _end_stream(connection)]
+            reading = _discard(reading)
+        if self.heartbeat.failure:
+            raise self.heartbeat.failure
+
+    def find_cause(self, error: PeerError) -> PeerError:
+        """The first failure. A peer that hung up may be a bystander, and its pulse then says who failed."""
+        if error.peer not in self._peers:
+            self.heartbeat.fail(Sign.FAILED, self._me, error)
+        elif error.problem == "closed the connection":
+            self.heartbeat.wait(lambda: self.heartbeat.failure, _NEWS_SECONDS)
+        self.heartbeat.fail(sign_of(error), error.peer, error)
+        return next(iter(self._refusals.values()), self.heartbeat.failure or error)
+
+    def close(self) -> None:
+        try:
+            self._meeting.close()
+            self.heartbeat.wait(self.heartbeat.is_over, _NEWS_SECONDS)
+        finally:
+            self.heartbeat.close()
+            for connection in self._data.values():
+                connection.close()
+
+
+def _end_stream(connection: ssl.SSLSocket) -> bool:
+    """Send TLS's end mark if there is room, so that a peer who expects more fails instead of waiting.
+
+    TCP's own half-close would make many forwarders drop both directions.
+    """
+    try:
+        connection.unwrap()
+    except ssl.SSLWantWriteError:
+        return False
+    except OSError:
+        pass  # it went on to wait for the peer's mark, which we do not need
+    return True
+
+
+def _discard(connections: list[ssl.SSLSocket]) -> list[ssl.SSLSocket]:
+    """Read what is arriving, for up to one beat and without decrypting it. Returns those still open."""
+    still_open = {connection.fileno(): connection for connection in connections}
+    poll, deadline = select.poll(), monotonic() + BEAT_SECONDS
+    for descriptor in still_open:
+        poll.register(descriptor, select.POLLIN)
+    while monotonic() < deadline and (ready := poll.poll(0)):
+        for descriptor, _ in ready:
+            with suppress(OSError):
+                if socket.socket.recv(still_open[descriptor], 1 << 20):
+                    continue
+            poll.unregister(descriptor)
+            del still_open[descriptor]
+    return list(still_open.values())

@@ -1,0 +1,1 @@
+"""Products of shared vectors with matrices that the parties privately own."""

@@ -1,0 +1,99 @@
+"""The label holder's own columns: labels, weights and base margins."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from mpc.errors import InputError
+from xgb import limits
+from xgb.data import cells
+from xgb.data.readings import Reading
+from xgb.data.tables import Table
+from xgb.data.values import folded
+from xgb.parameters import CLASSIFIERS, LOGISTIC, SOFTMAX, SQUARED_ERROR, Parameters
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """float64 targets. For a classifier they are indices into `classes`, of which the last is positive."""
+
+    targets: np.ndarray = field(repr=False)
+    classes: tuple[str, ...] = ()
+
+
+def read_labels(table: Table, name: str, parameters: Parameters, classes: tuple[str, ...] | None = None) -> Labels:
+    """Read a label column. For validation or continued training, pass the training `classes`."""
+    reading = Reading(table, name)
+    where = f"{table.source}, column {reading.name!r}"
+    if parameters.objective not in CLASSIFIERS:
+        targets = reading.finite_numbers("label")
+        if parameters.objective != SQUARED_ERROR:
+            reading.refuse(targets < 0, f"the label is negative, which {parameters.objective} does not allow")
+            if classes is None and not targets.any():
+                raise InputError(f"{where}: every label is 0, so {parameters.objective} has nothing to learn")
+        return Labels(targets)
+    found = reading.categories(exact=False)
+    reading.refuse(found.codes < 0, "the label is blank")
+    keys = _keys(found.names, table.options.decimal or table.decimal or ".")
+    reading.refuse(np.array([key in (np.inf, -np.inf) for key in keys])[found.codes], "the label is infinite")
+    if classes is None:
+        spelling = dict(zip(keys, found.names, strict=True))
+        ordered = sorted(spelling, key=lambda key: (isinstance(key, str), key))
+        classes = tuple(
+            spelling[key] if isinstance(key, str) else _number_name(key, spelling[key]) for key in ordered
+        )
+        _check_classes(where, classes, parameters)
+    index = {key: position for position, key in enumerate(_keys(classes, "."))}
+    by_text = {folded(each): position for position, each in enumerate(classes)}
+    positions = [
+        by_text.get(folded(each), index.get(key, -1)) for each, key in zip(found.names, keys, strict=True)
+    ]
+    targets = np.array(positions, np.float64)[found.codes]
+    if (unseen := targets < 0).any():
+        first = found.names[found.codes[unseen.argmax()]]
+        reading.refuse(unseen, f"{first!r:.60} is none of the training classes ({_listing(classes)})")
+    return Labels(targets, classes)
+
+
+def read_weights(table: Table, name: str) -> np.ndarray:
+    """Sample weights as float64: finite, non-negative and not all zero."""
+    reading = Reading(table, name)
+    weights = reading.finite_numbers("weight")
+    reading.refuse(weights < 0, "the weight is negative")
+    if not weights.any():
+        raise InputError(f"{table.source}, column {reading.name!r}: every weight is zero")
+    return weights
+
+
+def read_base_margin(table: Table, name: str) -> np.ndarray:
+    """Base margins as finite float64."""
+    return Reading(table, name).finite_numbers("base margin")
+
+
+def _keys(names: tuple[str, ...], decimal: str) -> list[float | str]:
+    """What makes two labels the same class: their value as a number, or else their folded text."""
+    values = cells.numbers(pl.Series(names, dtype=pl.String), decimal)
+    return [folded(name) if value is None else value for name, value in zip(names, values, strict=True)]
+
+
+def _number_name(value: float, spelling: str) -> str:
+    """The user's spelling, unless it needs the file's decimal mark to be read back."""
+    return spelling if "," not in spelling and "." not in spelling else repr(value).removesuffix(".0")
+
+
+def _listing(classes: tuple[str, ...]) -> str:
+    return ", ".join(f"{name!r:.30}" for name in classes[:6]) + ", ..." * (len(classes) > 6)
+
+
+def _check_classes(where: str, classes: tuple[str, ...], parameters: Parameters) -> None:
+    count = len(classes)
+    has = f"{where} has {count:,} classes ({_listing(classes)})"
+    if count < 2:
+        raise InputError(f"{where} has only one class ({_listing(classes)}); training needs two")
+    if count > 2 and parameters.objective == LOGISTIC:
+        raise InputError(f"{has}, but {LOGISTIC} needs two; use {SOFTMAX}, or {SQUARED_ERROR} for amounts")
+    if count > limits.MAX_CLASSES:
+        raise InputError(f"{has}; the limit is {limits.MAX_CLASSES}")
+    if parameters.num_class not in (None, count):
+        raise InputError(f"{has}, but num_class is {parameters.num_class}")

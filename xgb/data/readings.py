@@ -1,0 +1,156 @@
+"""Reading one column of a table as numbers, dates or categories, with errors that name the cell."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+import polars as pl
+
+from mpc.errors import InputError
+from xgb.data import cells
+from xgb.data.tables import Table
+from xgb.data.values import Categories, folded
+
+Style = TypeVar("Style")
+
+
+class Reading:
+    """One column, loaded once. Text that is not a plain number is parsed once for each distinct value."""
+
+    def __init__(self, table: Table, name: str) -> None:
+        self.table, self.name = table, table.require(name)
+        self.cells = table.cells(self.name)
+        if self.cells.dtype.is_nested() or self.cells.dtype in (pl.Object, pl.Binary):
+            raise InputError(
+                f"{table.source}, column {self.name!r} holds lists or objects, not single values; drop it"
+            )
+        self._distinct: tuple[pl.Series, np.ndarray] | None = None
+
+    def distinct(self) -> tuple[pl.Series, np.ndarray]:
+        """The distinct cells as words (null if missing), and each row's index among them."""
+        if self._distinct is None:
+            raw = self.cells if self.cells.dtype == pl.String else cells.text(self.cells)
+            raw = raw.fill_null("")
+            unique = raw.unique()
+            index = raw.cast(pl.Enum(unique)).to_physical().to_numpy()
+            self._distinct = cells.words(unique, self.table.options.missing), index
+        return self._distinct
+
+    def numbers(self, decimal: str | None = None, guess: bool = False) -> tuple[np.ndarray | None, str | None]:
+        """The column as float64, and the decimal mark that it shows. `decimal` is the mark in training.
+
+        With `guess`, a column that is mostly words gives None in place of an error.
+        """
+        table = self.table
+        shown = table.options.decimal or table.decimal
+        usual = shown or decimal
+        likely = usual or (None if table.separator == ";" else ".")
+        for part in self.cells.head(100), self.cells:  # the head spares a long column of words
+            if (plain := self._plain_numbers(part, likely)) is None:
+                break
+        else:
+            return plain, shown
+        if not self._words().str.contains(",").any():
+            usual = likely
+        styles = [table.options.decimal] if table.options.decimal else [".", ","]
+        return self._parse(cells.numbers, styles, usual, guess, "a number", "--decimal . or --decimal ,")
+
+    def dates(self, day_first: bool | None = None, guess: bool = False) -> tuple[np.ndarray | None, bool | None]:
+        """The column as days since 1970, and whether it shows the day first. Otherwise like `numbers`."""
+        if self.cells.dtype.is_temporal():
+            unit = pl.Duration("us") if self.cells.dtype in (pl.Duration, pl.Time) else pl.Datetime("us")
+            return self.cells.cast(unit).to_physical().to_numpy() / (1e6 * cells.SECONDS_A_DAY), None
+        given = self.table.options.day_first
+        styles = [True, False] if given is None else [given]
+        return self._parse(cells.dates, styles, day_first, guess, "a date", "--day-first or --no-day-first")
+
+    def categories(self, exact: bool) -> Categories:
+        """The column as sorted names. Unless `exact`, the commonest spelling stands for its like."""
+        words, index = self.distinct()
+        name = pl.col("name")
+        names = (
+            pl.DataFrame({"name": words, "rows": np.bincount(index, minlength=len(words))})
+            .with_columns(name.str.replace(r"^(-?[0-9]+)\.0$", "${1}"))  # pandas writes codes so, beside blanks
+            .with_columns(pl.col("rows").sum().over(name), key=name)
+        )
+        if not exact:
+            keys = [each and folded(each) for each in names["name"]]
+            names = names.with_columns(key=pl.Series(keys, dtype=pl.String))
+        commonest = names.sort(["rows", "name"], descending=[True, False]).unique("key", keep="first")
+        kept = commonest.drop_nulls("key").sort("key")
+        codes = names["key"].cast(pl.Enum(kept["key"])).to_physical().cast(pl.Int32).fill_null(-1)
+        return Categories(codes.to_numpy()[index], tuple(kept["name"]), loose=not exact)
+
+    def finite_numbers(self, what: str) -> np.ndarray:
+        """The column as float64, with no blank or infinity. `what` is one value's name in messages."""
+        values, _ = self.numbers()
+        assert values is not None
+        self.refuse(np.isnan(values), f"the {what} is blank")
+        self.refuse(np.isinf(values), f"the {what} is infinite")
+        return values
+
+    def refuse(self, faulty: np.ndarray, problem: str) -> None:
+        """Raise an error about the first faulty row, if there is one."""
+        if count := np.count_nonzero(faulty):
+            more = f" ({count:,} such rows)" if count > 1 else ""
+            raise self.table.error(self.name, int(faulty.argmax()), problem + more)
+
+    def _plain_numbers(self, column: pl.Series, mark: str | None) -> np.ndarray | None:
+        """The fast way, for a column of bare numbers and missing values, in which nothing is ambiguous."""
+        missing = self.table.options.missing
+        if column.dtype == pl.String:
+            if mark != "." and column.str.contains(".", literal=True).any():
+                return None
+            written = column.str.replace(",", ".", literal=True) if mark == "," else column
+            values = written.cast(pl.Float64, strict=False)
+            if values.null_count() > column.null_count():
+                values = written.str.strip_chars().cast(pl.Float64, strict=False)
+                if cells.words(column.filter(values.is_null()).unique(), missing + cells.NO_NUMBER).count():
+                    return None
+        elif column.dtype.is_numeric() or column.dtype == pl.Boolean:
+            values = column.cast(pl.Float64)
+        else:
+            return None
+        if missing:  # such as -999
+            codes = pl.Series(missing).cast(pl.Float64, strict=False).drop_nulls()
+            values = values.set(values.is_in(codes.to_list()).fill_null(False), None)
+        return values.to_numpy()
+
+    def _words(self) -> pl.Series:
+        return cells.words(self.distinct()[0], cells.NO_NUMBER)
+
+    def _parse(
+        self,
+        parse: Callable[[pl.Series, Style], pl.Series],
+        styles: list[Style],
+        usual: Style | None,
+        guess: bool,
+        what: str,
+        flags: str,
+    ) -> tuple[np.ndarray | None, Style | None]:
+        """Parse in the style that explains the most rows. On a tie that matters, `usual` decides."""
+        words, index = self._words(), self.distinct()[1]
+        if guess and cells.only_names(words):
+            return None, None
+        present = words.is_not_null().to_numpy()
+        counts = np.bincount(index, minlength=len(words))
+        tried = {style: parse(words, style).to_numpy() for style in styles}
+        explained = {style: counts[~np.isnan(values)].sum() for style, values in tried.items()}
+        best = [style for style in styles if explained[style] == max(explained.values())]
+        style = usual if usual is not None and usual in best else best[0]
+        values = tried[style]
+        stray = present & np.isnan(values)
+        mostly_words = counts[stray].sum() > explained[style] and 2 * stray.sum() >= present.sum()
+        if guess and (mostly_words or not explained[style]):
+            return None, None
+        if stray.any():
+            row = int(stray[index].argmax())
+            fix = "correct it, or pass it to --missing" + (", or the column to --categorical" if guess else "")
+            if row == 0 and self.table.lines is not None:
+                fix = f"if this line is a second header, pass --skip-rows 1; otherwise {fix}"
+            raise self.table.error(self.name, row, f"{words[int(index[row])]!r:.60} is not {what}; {fix}")
+        differ = present & (tried[best[0]] != tried[best[-1]])
+        if differ.any() and usual is None:
+            row = int(differ[index].argmax())
+            raise self.table.error(self.name, row, f"{words[int(index[row])]!r} is ambiguous; pass {flags}")
+        return values[index], style if len(best) == 1 or differ.any() else None

@@ -1,0 +1,1 @@
+"""Opening importances, or a whole model, by consent."""

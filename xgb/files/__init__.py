@@ -1,0 +1,1 @@
+"""What ssxgb writes: model files, CSV files and plots."""

@@ -1,0 +1,64 @@
+"""What the boosting loop and prediction need from a mode."""
+
+import importlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, cast
+
+import numpy as np
+
+from mpc.party import Party
+from mpc.shares import Shared
+from xgb.learning.dataset import Dataset
+from xgb.learning.questions import Questions
+from xgb.learning.scaling import Targets
+from xgb.learning.shape import JobShape
+
+# One party's part of one boosting round: shares and NumPy arrays, by name. The mode says what they are.
+Round = dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Holdings:
+    """What one party brings to training. Only the label holder has `targets`.
+
+    `signs` has an entry for each question: 1 if a row that answers no may not score below one that answers yes,
+    -1 for the reverse, and 0 if it is free.
+    """
+
+    data: Dataset
+    questions: Questions
+    signs: np.ndarray
+    targets: Targets | None
+
+
+class Grower(Protocol):
+    def grow(self, number: int) -> Round:
+        """Grow the trees of this boosting round, and add them to the training margins."""
+
+    def add(self, rounds: Sequence[Round]) -> None:
+        """Add trees that were grown earlier to the training margins."""
+
+    def margins(self) -> Shared | None:
+        """The training margins (outputs, rows), at the parties that have an `arithmetic`."""
+
+
+class Scorer(Protocol):
+    def leaf_sums(self, rounds: Sequence[Round]) -> Shared | None:
+        """What these trees add to each row (outputs, rows), in the margin ring, where there is `arithmetic`."""
+
+
+class Mode(Protocol):
+    """The module of a mode."""
+
+    def arithmetic(self, party: Party, shape: JobShape) -> Party | None:
+        """Who computes on margins: all parties together, or the label holder alone while the others get None."""
+
+    def grower(self, party: Party, shape: JobShape, holdings: Holdings) -> Grower: ...
+
+    def scorer(self, party: Party, shape: JobShape, data: Dataset, questions: Questions, rounds: int) -> Scorer:
+        """For one set of rows, which will meet up to `rounds` rounds at a time."""
+
+
+def mode_of(shape: JobShape) -> Mode:
+    return cast(Mode, importlib.import_module("xgb.ss" if shape.parameters.mode == "ss" else "xgb.sgb"))

@@ -1,0 +1,218 @@
+"""Binning: a party's columns become buckets, and ranges of buckets become yes/no questions.
+
+Bucket 0 holds missing values, and categories that were not kept. Values are in buckets 1 to B.
+Numbers are rounded to float32 first, as XGBoost rounds them, so an exported model answers alike.
+"""
+
+import heapq
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numba import types
+
+from mpc.errors import InputError
+from mpc.kernels.jit import kernel, reads, u16, writes
+from xgb import limits
+from xgb.data.values import Categories, Column, folded, single
+
+LEAST_CATEGORY_CAP = 64
+_VERSION = 1
+_LARGEST = float(np.finfo(np.float32).max)
+
+
+@dataclass(frozen=True)
+class Feature:
+    """How one column is cut into buckets."""
+
+    name: str
+    thresholds: tuple[float, ...] = ()  # ascending; x < thresholds[i] means buckets 1 to i + 1
+    categories: tuple[str, ...] | None = None  # categories[i] is bucket i + 1; None for a numeric column
+    blanks: bool = False  # some of the training rows, but not all, were in bucket 0
+
+    @property
+    def bucket_count(self) -> int:
+        """B + 1."""
+        return len(self.thresholds) + 2 if self.categories is None else len(self.categories) + 1
+
+    def questions(self) -> list[tuple[int, int, int]]:
+        """(start, stop, direction) of each question, in the order of XGBoost's hist method."""
+        end = self.bucket_count
+        if self.categories is not None:
+            ranges = [(bucket, bucket + 1, 0) for bucket in range(1, end)] + [(0, 1, 0)] * self.blanks
+            # Of two groups, the second is the first one's complement. A single group is constant.
+            return ranges if len(ranges) > 2 else ranges[:-1]
+        below = [(1, stop, 1) for stop in range(2, end)]
+        if not self.blanks:
+            return below
+        return [*below, (1, end, 1), *((0, stop, 1) for stop in range(end - 1, 1, -1))]
+
+
+class Questions:
+    """A party's questions. Question j is true for a row iff start[j] <= buckets[feature[j], row] < stop[j].
+
+    `feature`, `start`, `stop` and `direction` are int64, one entry a question, without the padding.
+    `direction` is 1 where "yes" means the smaller side of a numeric column, and 0 for categories.
+    `width` is the count padded to a multiple of 64, which is all that the other parties learn.
+    """
+
+    def __init__(self, features: Sequence[Feature]) -> None:
+        self.features = tuple(features)
+        rows = [(index, *each) for index, feature in enumerate(features) for each in feature.questions()]
+        table = np.array(rows, np.int64).reshape(-1, 4).T.copy()
+        self.feature, self.start, self.stop, self.direction = table
+        self.bucket_counts = np.array([feature.bucket_count for feature in features], np.int64)
+        self.width = max(64, -(-len(rows) // 64) * 64) if features else 0
+
+    @classmethod
+    def fit(cls, columns: Mapping[str, Column], max_bin: int, constrained: Collection[str] = ()) -> "Questions":
+        """Choose each column's buckets. The result does not depend on the order of the rows.
+
+        `constrained` names the columns that have a monotone constraint.
+        """
+        return cls([_fit(name, columns[name], max_bin, name in constrained) for name in columns])
+
+    def buckets(self, columns: Mapping[str, Column], rows: int) -> np.ndarray:
+        """Each row's bucket in each feature: uint16 (features, rows). Columns are matched by name."""
+        names = set(columns)  # `in` on a lazy mapping would load the column
+        buckets = np.empty((len(self.features), rows), np.uint16)
+        for feature, out in zip(self.features, buckets, strict=True):
+            if feature.name not in names:
+                raise InputError(f"column {feature.name!r} is missing, and the model was trained with it")
+            _assign(feature, columns[feature.name], out)
+        return buckets
+
+    def to_json(self) -> dict[str, Any]:
+        """Plain values, for `json.dumps`."""
+        features = [
+            {
+                "name": feature.name,
+                "thresholds": list(feature.thresholds),
+                "categories": None if feature.categories is None else list(feature.categories),
+                "blanks": feature.blanks,
+            }
+            for feature in self.features
+        ]
+        return {"version": _VERSION, "features": features}
+
+    @classmethod
+    def from_json(cls, stored: Any) -> "Questions":
+        """The inverse of `to_json`. Anything that it could not have written is refused."""
+        match stored:
+            case {"version": version, "features": list(entries)} if version == _VERSION:
+                features = [_stored_feature(entry) for entry in entries]
+                if len({feature.name for feature in features}) == len(features) <= limits.MAX_COLUMNS:
+                    return cls(features)
+        raise InputError("the model's questions are damaged, or come from another version")
+
+
+def _stored_feature(entry: Any) -> Feature:
+    match entry:
+        case {"name": str(name), "thresholds": list(cuts), "categories": None, "blanks": bool(blanks)}:
+            exact = all(type(t) is float and abs(t) <= _LARGEST and float(np.float32(t)) == t for t in cuts)
+            if exact and len(cuts) <= limits.MAX_BINS and cuts == sorted(set(cuts)):
+                return Feature(name, tuple(cuts), None, blanks)
+        case {"name": str(name), "thresholds": [], "categories": list(kept), "blanks": bool(blanks)}:
+            if all(type(each) is str for each in kept) and len(set(kept)) == len(kept) <= limits.MAX_BINS:
+                return Feature(name, (), tuple(kept), blanks)
+    raise InputError("the model's questions are damaged")
+
+
+def _fit(name: str, column: Column, max_bin: int, constrained: bool) -> Feature:
+    if isinstance(column, Categories):
+        counts = np.bincount(column.codes + np.intp(1), minlength=len(column.names) + 1)[1:].tolist()
+        ranked = ((-count, each) for count, each in zip(counts, column.names, strict=True) if count)
+        kept = heapq.nsmallest(max(LEAST_CATEGORY_CAP, max_bin), ranked)
+        blanks = 0 < -sum(count for count, _ in kept) < len(column)
+        return Feature(name, categories=tuple(sorted(each for _, each in kept)), blanks=blanks)
+    values = single(column, copy=True)
+    values.sort()
+    present = values[: values.searchsorted(np.float32(np.nan))]
+    # Infinities count as the largest finite values, so that thresholds are finite.
+    present[: present.searchsorted(np.float32(-_LARGEST))] = -_LARGEST
+    present[present.searchsorted(np.float32(_LARGEST)) :] = _LARGEST
+    thresholds = present[_cuts(present, max_bin)] + np.float32(0)  # -0.0 becomes 0.0
+    blanks = 0 < len(present) < len(values)
+    # A constraint lets blanks alone score on one side of the rest by "is present". As in XGBoost, a threshold
+    # below every number gives them the other side.
+    return Feature(name, (-_LARGEST,) * (blanks and constrained) + tuple(thresholds.tolist()), blanks=blanks)
+
+
+def _cuts(ordered: np.ndarray, max_bin: int) -> np.ndarray:
+    """The positions in sorted values at which the second and later buckets begin.
+
+    These are quantiles, except that no value weighs more than one bucket: a column that is mostly
+    zero spends one bucket on zero, and the others on the rest.
+    """
+    changes = np.ones(len(ordered) + 1, bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=changes[1:-1])
+    edges = np.flatnonzero(changes)  # the i-th distinct value fills edges[i] to edges[i + 1]
+    if len(edges) - 1 <= max_bin:
+        return edges[1:-1]
+    # A heavy value is one that fills a bucket. Setting it aside makes the other buckets smaller.
+    size, heavy, weights = len(ordered) / max_bin, np.empty(0, np.intp), edges
+    if len(ordered) - len(edges) + 2 > size:  # or else there are too few ties for any to be heavy
+        counts = np.diff(edges)
+        while len(found := np.flatnonzero(counts > size)) > len(heavy):
+            heavy = found
+            size = (len(ordered) - counts[heavy].sum()) / (max_bin - len(heavy))
+    if len(heavy):
+        weights = np.concatenate([[0], np.minimum(counts, size).cumsum()])
+    targets = np.arange(1, max_bin) * size
+    chosen = _nearest(weights, targets)
+    if len(heavy):  # a cut near a heavy value moves next to it, so that it gets a bucket of its own
+        sides = np.union1d(heavy, heavy + 1)
+        side = sides[_nearest(weights[sides], targets)]
+        chosen = np.where(np.abs(weights[side] - targets) <= size / 2, side, chosen)
+    return edges[np.unique(chosen.clip(1, len(edges) - 2))]
+
+
+def _nearest(ordered: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """The index of the entry nearest to each target."""
+    # Searching with the entries' own type saves converting them all.
+    above = ordered.searchsorted(targets.astype(ordered.dtype), "right").clip(1, len(ordered) - 1)
+    return above - (targets - ordered[above - 1] <= ordered[above] - targets)
+
+
+def _assign(feature: Feature, column: Column, out: np.ndarray) -> None:
+    if len(column) != len(out):
+        raise InputError(f"column {feature.name!r} has {len(column):,} rows, not {len(out):,}")
+    if isinstance(column, Categories) and feature.categories is not None:
+        bucket = {name: index for index, name in enumerate(feature.categories, 1)}
+        alike = {folded(name): index for name, index in bucket.items()} if column.loose else {}
+        found = [bucket.get(name) or alike.get(folded(name), 0) for name in column.names]
+        by_code = np.array([*found, 0], np.uint16)
+        by_code.take(column.codes, out=out, mode="wrap")  # code -1 is the last entry
+    elif not isinstance(column, Categories) and feature.categories is None:
+        _search(single(column), _search_tree(feature.thresholds), out)
+    else:
+        trained = "numbers" if feature.categories is None else "categories"
+        raise InputError(f"column {feature.name!r} must hold {trained}, as it did in training")
+
+
+def _search_tree(thresholds: tuple[float, ...]) -> np.ndarray:
+    """The thresholds, padded with NaN, as a full binary tree in which node i has children 2i and 2i + 1."""
+    depth = len(thresholds).bit_length()
+    padded = np.full(1 << depth, np.nan, np.float32)
+    padded[1 : len(thresholds) + 1] = thresholds
+    return np.concatenate([padded[:1], *(padded[1 << k :: 2 << k] for k in reversed(range(depth)))])
+
+
+@kernel(reads(types.float32), reads(types.float32), writes(u16))
+def _search(values: np.ndarray, tree: np.ndarray, out: np.ndarray) -> None:
+    """out = 1 + the number of thresholds <= value, or 0 for NaN.
+
+    A block of rows goes down each level of the tree together, so no step branches or waits for another.
+    """
+    found = np.empty(1024, np.uint32)
+    for first in range(0, len(values), 1024):
+        block, buckets = values[first : first + 1024], out[first : first + 1024]
+        found[:] = 1
+        nodes = 1
+        while nodes < len(tree):
+            for row in range(len(block)):
+                found[row] = 2 * found[row] + (block[row] >= tree[found[row]])
+            nodes *= 2
+        for row in range(len(block)):
+            buckets[row] = (found[row] - nodes + 1) * (block[row] == block[row])

@@ -1,0 +1,114 @@
+"""Trying a job before running it: its links, and a rough estimate of what training will cost."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from mpc.errors import InputError, PeerError
+from mpc.links import DEALER
+from mpc.net.probe import Route, measure
+from mpc.party import Party
+from xgb import limits
+from xgb.data.columns import Columns
+from xgb.jobs import Source
+from xgb.learning.agreement import agree
+from xgb.learning.objectives import objective_of
+from xgb.learning.questions import Questions
+from xgb.learning.shape import JobShape
+from xgb.machines.job_file import Job
+from xgb.machines.seat import Seat
+from xgb.parameters import SOFTMAX
+from xgb.ss import footprint
+from xgb.ss.layout import Layout
+from xgb.tasks.alignment import load
+
+# One core's pace for each process, fitted to runs on an AMD EPYC.
+_SS_BYTE_SECONDS, _SS_ROUND_SECONDS = 8e-10, 1.5e-4
+_SS_CELL_SECONDS = 1e-10  # for each row, question and leaf, where the histograms' masks are uniform
+_SS_LEVEL_ROUNDS, _SS_TREE_ROUNDS = 40, 60
+_SGB_ROW_SECONDS = 5e-6  # encrypting a row's gradients, with a key of 2,048 bits
+_SGB_SUM_SECONDS = 2e-7  # adding them to a bucket
+_SGB_QUESTION_SECONDS = 6e-5  # packing and decrypting one question's sums at one node
+_SGB_LEVEL_ROUNDS = 4
+_SGB_START_BYTES = 400 << 20
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """`traffic` is the bytes on all links, and `memory` those of the largest party."""
+
+    traffic: int
+    memory: int
+    rounds: int
+    compute_seconds: float
+
+    def link_seconds(self, routes: Sequence[Route]) -> float:
+        """The routes into the parties share the traffic about equally, and the slowest sets the pace."""
+        used = [route for route in routes if route.receiver != DEALER]
+        dealt = any(route.sender == DEALER for route in used)
+        sending = self.traffic / (len(used) if dealt else len(used) / 2) / min(route.rate for route in used)
+        return sending + self.rounds * max(route.round_trip for route in used if route.sender != DEALER) / 2
+
+
+def shape_of(job: Job, rows: int, widths: Sequence[int]) -> JobShape:
+    parameters = job.parameters
+    if parameters.objective == SOFTMAX and parameters.num_class is None:
+        raise InputError(f"an estimate for {SOFTMAX} needs num_class under [params]")
+    outputs = (parameters.num_class or 1) if parameters.objective == SOFTMAX else 1
+    return JobShape(parameters, job.parties, job.label_holder, tuple(widths), rows, outputs)
+
+
+def assumed_shape(job: Job, rows: int, columns: int) -> JobShape:
+    """For numeric columns without blanks, dealt evenly to the parties."""
+    limits.check_size("the job", rows, columns // len(job.parties))
+    questions = -(-columns // len(job.parties)) * (job.parameters.max_bin - 1)
+    return shape_of(job, rows, [-(-questions // 64) * 64] * len(job.parties))
+
+
+def estimate(shape: JobShape) -> Estimate:
+    """For training, without matching ids or validation."""
+    parameters = shape.parameters
+    trees, depth = shape.batch * parameters.n_estimators, parameters.max_depth or limits.MAX_DEPTH
+    if parameters.mode == "ss":
+        objective = objective_of(shape)
+        layout = Layout.of(objective, 0)
+        traffic = footprint.traffic(objective, layout)
+        cells = trees * shape.rows * shape.width << depth if layout.noise_bits is None else 0
+        rounds = parameters.n_estimators * (_SS_TREE_ROUNDS + depth * _SS_LEVEL_ROUNDS)
+        return Estimate(
+            traffic,
+            sum(footprint.memory(objective, layout).values()),
+            rounds,
+            traffic * _SS_BYTE_SECONDS + rounds * _SS_ROUND_SECONDS + cells * _SS_CELL_SECONDS,
+        )
+    cipher = parameters.key_bits // (4 if parameters.scheme == "paillier" else 8)
+    leaves, others = min(1 << depth, parameters.max_leaves or 1 << depth), len(shape.parties) - 1
+    questions = shape.width - shape.widths[0]
+    sums = shape.rows * questions / parameters.max_bin * (depth + 1) / 2  # below the root, the smaller children
+    work = shape.rows * _SGB_ROW_SECONDS + sums * _SGB_SUM_SECONDS + leaves / 2 * questions * _SGB_QUESTION_SECONDS
+    return Estimate(
+        trees * (shape.rows * others * (cipher + depth) + leaves * questions * cipher // 8),
+        _SGB_START_BYTES + shape.rows * (cipher + 100 + 10 * max(shape.widths) // parameters.max_bin),
+        trees * depth * _SGB_LEVEL_ROUNDS,
+        trees * work * (cipher / 256) ** 2,
+    )
+
+
+def try_out(seat: Seat, source: Source | None, label: str | None) -> tuple[list[Route], JobShape | None]:
+    """Measure the links with the others. If every party has a `source`, also find the job's public shape."""
+    job = seat.job
+    with seat.meeting({"giving --data": source is not None}, job.parties) as links:
+        seat.report(("note", "measuring the links"))
+        routes = measure(links, seat.name, list(seat.endpoints))
+        if source is None:
+            return routes, None
+        party = Party(seat.name, job.parties, links, seat.report)
+        table = load(party, source)
+        columns = Columns.infer(table, [table.require(name) for name in filter(None, [*source.ids, label])])
+        width = Questions.fit(columns, job.parameters.max_bin).width
+        facts: dict[str, Any] = agree(party, {}, rows=table.rows, width=width)
+    for name, said in facts.items():
+        if not 0 < said["rows"] <= limits.MAX_ROWS or said["width"] > 2 * limits.MAX_COLUMNS * limits.MAX_BINS:
+            raise PeerError(name, "stated a shape that no table has")
+    rows = min(said["rows"] for said in facts.values())
+    return routes, shape_of(job, rows, [said["width"] for said in facts.values()])
