@@ -105,7 +105,7 @@ class Parameters:
     max_delta_step: float | None = _parameter(
         None,
         float,
-        "largest leaf weight before shrinking; 0 is no limit; 0.7 for count:poisson if unset, but for a model of one round",
+        "largest leaf weight before shrinking; 0 is no limit; 0.7 for count:poisson if unset",
         0,
     )
     scale_pos_weight: float = _parameter(
