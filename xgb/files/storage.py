@@ -18,6 +18,7 @@ from xgb import limits
 from xgb.data.columns import Schema
 from xgb.files.envelope import Envelope, Stored, seal, unseal
 from xgb.files.output import atomic
+from xgb.files.rounds import fits
 from xgb.learning.model import Model
 from xgb.learning.modes import Round
 from xgb.learning.questions import Questions
@@ -133,7 +134,10 @@ def _model(envelope: Envelope) -> Model:
     if names != [each.name for each in questions.features] or questions.width != shape.widths[index]:
         raise InputError("its columns and questions do not fit together")
     scaling = _scaling(header.get("scaling"), shape) if party == shape.label_holder else None
-    return Model(party, run, shape, schema, questions, scaling, _rounds(envelope, shape.rounds, index == 0))
+    rounds = _rounds(envelope, shape.rounds, index == 0)
+    if not all(fits(trees, shape, party) for trees in rounds):
+        raise InputError("its trees do not fit its parameters")
+    return Model(party, run, shape, schema, questions, scaling, rounds)
 
 
 def _shape(envelope: Envelope) -> JobShape:

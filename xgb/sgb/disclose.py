@@ -11,6 +11,12 @@ from protocols.homomorphic.group_sums import SUM_BITS, offer_values, sum_groups
 from xgb.disclose.open_trees import CONDITION, OpenTree, conditions_of
 from xgb.learning.model import Model
 from xgb.learning.modes import Round
+from xgb.sgb.trees import check_round
+
+
+def _check(model: Model) -> None:
+    for trees in model.rounds:
+        check_round(trees, model.shape, model.party, len(model.questions.feature))
 
 
 def _joined(model: Model, name: str) -> np.ndarray:
@@ -22,6 +28,7 @@ def feature_totals(party: Party, model: Model) -> np.ndarray:
 
     The holder encrypts the figures of an owner's nodes, and the owner adds them up by feature.
     """
+    _check(model)
     shape, owners = model.shape, _joined(model, "owner")
     holder, cipher = shape.label_holder, (shape.parameters.scheme, shape.parameters.key_bits)
     features = model.questions.feature[_joined(model, "question")[owners == party.index]]
@@ -50,6 +57,7 @@ def feature_totals(party: Party, model: Model) -> np.ndarray:
 
 def open_trees(party: Party, model: Model, to: str) -> list[OpenTree] | None:
     """Each owner sends `to` the conditions of its nodes, and the label holder all values, covers and gains."""
+    _check(model)
     owners, holder = _joined(model, "owner"), model.shape.label_holder
     own = conditions_of(model.questions, party.index)[_joined(model, "question")[owners == party.index]]
     if party.name == holder:

@@ -77,6 +77,18 @@ def test_any_cut_or_altered_byte_is_refused(content):
                 storage.load(damaged)
 
 
+@pytest.mark.parametrize("damage", [lambda value: value[None], lambda value: np.zeros(value.shape) - 1, None])
+def test_shared_trees_of_the_wrong_shape_or_kind_are_refused(damage):
+    content = parts(train(tables()))["alice"]
+    for name in storage.load(content).model.rounds[1]:
+        part = storage.load(content)
+        value = part.model.rounds[1].pop(name)
+        if damage:
+            part.model.rounds[1][name] = damage(value)
+        with pytest.raises(InputError, match="trees do not fit"):
+            storage.load(storage.to_bytes(part))
+
+
 def test_another_version_is_named(content):
     with pytest.raises(InputError, match="format version 2"):
         storage.load(content[:8] + struct.pack("<I", 2) + content[12:])
