@@ -53,11 +53,14 @@ class Table:
         alike = [each for each in self.types if _loosely(each) == _loosely(name)]
         return alike[0] if len(alike) == 1 else None
 
+    def nearest(self, name: str) -> str | None:
+        """The column that a misspelt name may have meant."""
+        return next(iter(difflib.get_close_matches(str(name), self.names, n=1)), None)
+
     def require(self, name: str) -> str:
         """`find`, for a column that must be there."""
         if (found := self.find(name)) is None:
-            nearest = difflib.get_close_matches(str(name), self.names, n=1)
-            hint = f"; the nearest is {nearest[0]!r}" if nearest else ""
+            hint = f"; the nearest is {nearest!r}" if (nearest := self.nearest(name)) else ""
             raise InputError(f"{self.source} has no column {name!r}{hint}")
         return found
 

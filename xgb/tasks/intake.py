@@ -3,6 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass, replace
+from typing import NoReturn
 
 import numpy as np
 
@@ -100,7 +101,7 @@ def _meet(party: Party, request: TrainRequest, table: Table) -> tuple[str, set[s
             raise PeerError(name, "was given other columns to look for")
     for index, name in enumerate(request.anywhere):
         if all(said["found"][index] == "0" for said in facts.values()):
-            raise InputError(f"no party's table has a column {name!r}")
+            _refuse_absent(party, table, "a column", name)
     elsewhere = {name for name in request.anywhere if table.find(name) is None}
     if named is not None:
         if named not in party.names:
@@ -109,15 +110,25 @@ def _meet(party: Party, request: TrainRequest, table: Table) -> tuple[str, set[s
     best = max(said["match"] for said in facts.values())
     holders = [name for name, said in facts.items() if said["match"] == best]
     if not best:
-        raise InputError(
-            f"no party's table has the label column {label!r}" if label else "no label column is given"
-        )
+        if label:
+            _refuse_absent(party, table, "the label column", label)
+        raise InputError("no label column is given")
     if len(holders) > 1:
         raise InputError(
             f"{' and '.join(holders)} each have a column {label!r}, and only one party may hold the label; "
             "remove or rename the others"
         )
     return holders[0], elsewhere
+
+
+def _refuse_absent(party: Party, table: Table, what: str, name: str) -> NoReturn:
+    """Stop for a column that nobody has. If a party has a similar one, its error comes first and names it."""
+    nearest = table.nearest(name)
+    owners = [each for each, said in agree(party, {}, near=nearest is not None).items() if said["near"]]
+    if owners and owners[0] != party.name:
+        party.links.receive(owners[0], 0)  # nothing comes: this waits for it to stop
+    hint = f"; the nearest is {nearest!r} in {table.source}" if nearest else ""
+    raise InputError(f"no party's table has {what} {name!r}{hint}")
 
 
 def _without(table: Table, elsewhere: set[str]) -> Table:

@@ -27,7 +27,9 @@ def test_an_exact_match_decides_who_holds_the_label():
 @pytest.mark.parametrize(
     ("data", "asked", "message"),
     [
-        (DATA, {"label": "z"}, "no party's table has the label column 'z'"),
+        (DATA, {"label": "z"}, "no party's table has the label column 'z'$"),
+        (DATA, {"label": "cals"}, "label column 'cals'; the nearest is 'calls' in bob's data"),
+        (DATA, {"anywhere": ("jobs",)}, "a column 'jobs'; the nearest is 'job' in alice's data"),
         (DATA | {"bob": DATA["alice"]}, {}, "alice and bob each have a column 'y'"),
         (DATA, {"weight": "calls"}, "alice's data has no column 'calls'"),
         (DATA, {"weight": "y"}, "more than one role"),
