@@ -13,6 +13,7 @@ from mpc.names import check_party_names
 from mpc.simulation import simulate
 from xgb import jobs
 from xgb.files.envelope import Stored, unseal
+from xgb.files.output import discard_drafts
 
 Listener = Callable[[str, Any], None] | None
 
@@ -27,7 +28,7 @@ def train(requests: Mapping[str, jobs.TrainRequest], on_report: Listener = None)
     first = next(iter(requests.values()))
     if first.start is not None:
         requests, _ = _seated(requests, first.start)
-    return simulate("xgb.tasks:train", requests, dealer=first.parameters.mode == "ss", on_report=on_report)
+    return _run("xgb.tasks:train", requests, first.parameters.mode == "ss", on_report)
 
 
 def predict(
@@ -49,13 +50,23 @@ def reveal(
 
 
 def psi(requests: Mapping[str, jobs.PsiRequest], on_report: Listener = None) -> dict[str, jobs.PsiOutcome]:
-    return simulate("xgb.tasks:psi", requests, dealer=False, on_report=on_report)
+    return _run("xgb.tasks:psi", requests, False, on_report)
 
 
 def _with_model(task: str, requests: Mapping[str, Any], on_report: Listener) -> dict[str, Any]:
     check_party_names(list(requests))
     requests, mode = _seated(requests, next(iter(requests.values())).model)
-    return simulate(task, requests, dealer=mode == "ss", on_report=on_report)
+    return _run(task, requests, mode == "ss", on_report)
+
+
+def _run(task: str, requests: Mapping[str, Any], dealer: bool, on_report: Listener) -> dict[str, Any]:
+    try:
+        return simulate(task, requests, dealer=dealer, on_report=on_report)
+    except BaseException:  # the parties were killed, so none could tidy up
+        for request in requests.values():
+            if out := getattr(request, "out", None):
+                discard_drafts(out)
+        raise
 
 
 def _seated(requests: Mapping[str, Any], model: Stored) -> tuple[dict[str, Any], str]:

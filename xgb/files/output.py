@@ -1,9 +1,10 @@
 """Writing a file so that it appears whole or not at all."""
 
+import hashlib
 import os
 import secrets
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -22,7 +23,7 @@ def writing(path: Path) -> Iterator[None]:
 @contextmanager
 def atomic(path: Path) -> Iterator[BinaryIO]:
     """A file, readable by its owner alone, that is on the disk as `path` once the block has ended well."""
-    draft = path.with_name(f".{secrets.token_hex(8)}.draft")
+    draft = path.with_name(_draft_name(path, secrets.token_hex(8)))
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -33,6 +34,18 @@ def atomic(path: Path) -> Iterator[BinaryIO]:
             move(draft, path)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def _draft_name(path: Path, token: str) -> str:
+    """A hash stands for the file's own name, which may already be as long as a name can be."""
+    return f".{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:8]}-{token}.draft"
+
+
+def discard_drafts(path: Path) -> None:
+    """Remove what a process left behind when it was killed in `atomic(path)`."""
+    with suppress(OSError):
+        for draft in path.parent.glob(_draft_name(path, "*")):
+            draft.unlink()
 
 
 def move(source: Path, target: Path) -> None:
