@@ -23,6 +23,8 @@ from mpc.net.meeting import Meeting, cut, split_address
 
 _NEWS_SECONDS = 2.0  # how long to wait for news of a failure to arrive, or to reach the others
 _UNWIND_SECONDS = 1.0  # how long the caller has to notice a failure by itself, or between interruptions
+_STOP_SECONDS = 2.0  # from finding a peer silent to having exited
+_LEAST_PATIENCE = 3.0  # a loaded machine can miss beats for a second or two
 
 
 @dataclass(frozen=True)
@@ -147,8 +149,9 @@ class _Session:
         self.interruptions = 0
         self.interrupter = Interrupter()
         self._meeting = Meeting(identity, hellos, self._on_met, self._on_refused)
-        # The last tenth of the limit is left for stopping.
-        self.heartbeat = Heartbeat(me, everyone, 0.9 * silence, self._on_failure)
+        # The last tenth of the limit is left for stopping, or the time that takes if the limit can spare it.
+        patience = min(0.9 * silence, max(silence - _STOP_SECONDS, _LEAST_PATIENCE))
+        self.heartbeat = Heartbeat(me, everyone, patience, self._on_failure)
 
     def _on_met(self, peer: str, data: ssl.SSLSocket, pulse: ssl.SSLSocket) -> None:
         self._data[peer] = data
