@@ -67,7 +67,7 @@ class Worker:
                     self._outbox.put((lane, None))
                     if me == DEALER:
                         serve(links, names)
-                        inbox.get()
+                        inbox.get()  # no deadlock: the leader releases the dealer before it waits for its lanes
                     else:
                         self._work(lane, Party(me, names, links))
             self._outbox.put((lane, None))
