@@ -3,6 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 from typing import NoReturn
 
 import numpy as np
@@ -122,11 +123,11 @@ def _meet(party: Party, request: TrainRequest, table: Table) -> tuple[str, set[s
 
 
 def _refuse_absent(party: Party, table: Table, what: str, name: str) -> NoReturn:
-    """Stop for a column that nobody has. If a party has a similar one, its error comes first and names it."""
+    """Stop for a column that nobody has. The party with the most similar one fails first, and names it."""
     nearest = table.nearest(name)
-    owners = [each for each, said in agree(party, {}, near=nearest is not None).items() if said["near"]]
-    if owners and owners[0] != party.name:
-        party.links.receive(owners[0], 0)  # nothing comes: this waits for it to stop
+    facts = agree(party, {}, likeness=SequenceMatcher(None, nearest, name).ratio() if nearest else 0.0)
+    if (first := max(facts, key=lambda each: facts[each]["likeness"])) != party.name:
+        party.links.receive(first, 0)  # nothing comes: this waits for it to stop
     hint = f"; the nearest is {nearest!r} in {table.source}" if nearest else ""
     raise InputError(f"no party's table has {what} {name!r}{hint}")
 
