@@ -129,6 +129,8 @@ def _reading(source: str) -> Iterator[None]:
 def _from_path(source: str, path: Path, options: ReadOptions) -> Table:
     if path.is_dir() or path.suffix.lower() in _PARQUET:
         path.stat()
+        if path.is_dir() and not any(each.is_file() for each in path.rglob("[!._]*")):
+            raise InputError(f"{source} is a folder with no Parquet files")
         # Spark and Hive leave markers and checksums beside the parts.
         frame = pl.scan_parquet(
             path.absolute(), glob=False, hidden_file_prefix=[".", "_"] if path.is_dir() else None

@@ -151,6 +151,12 @@ def test_a_parquet_data_set_is_read_by_rows_in_any_process(tmp_path):
     assert table.take([2, 0]).place(0) == "row 3"
 
 
+def test_a_folder_without_parts_is_named(tmp_path):
+    (tmp_path / "_SUCCESS").touch()
+    with pytest.raises(InputError, match="a folder with no Parquet files"):
+        read_table(tmp_path)
+
+
 def test_names_are_not_patterns(tmp_path):
     data = {"*": [1], "^a.*$": [2], "a": [3]}
     pl.DataFrame(data).write_parquet(tmp_path / "a.parquet")
