@@ -22,7 +22,7 @@ _OWN = {
     "callbacks": "functions of (round, metrics), called after each round; one that returns True stops training",
     "importance_type": "what feature_importances_ holds: gain, weight, cover, total_gain or total_cover",
     "workers": "processes for each party's work on rows; as suits the machine if unset",
-    "ray": 'the address of a Ray cluster to place the workers on; "local" starts one',
+    "ray": '"local" places the workers on Ray, on this machine; another cluster needs a job file',
 }
 
 
