@@ -5,6 +5,7 @@ import numpy as np
 from mpc.fixed import FRACTION_BITS, ONE
 from mpc.party import Party
 from mpc.shares import Bits, Shared, concatenate, stack
+from protocols.blocks import in_blocks
 from protocols.choices import keep, select
 from protocols.compare import is_negative
 from protocols.convert import from_bits, to_bits
@@ -52,7 +53,8 @@ def divide(party: Party, x: Shared, y: Shared, bits: int | None = None) -> Share
     """The fixed-point quotient floor(x * 2^20 / y), exactly, for integers |x|, |y| < 2^bits and y != 0.
 
     In k bits, `bits` is at most k - 22, which is its default: real numbers below 2^22 in 64 bits, and 2^86 in
-    128. Opens only masked values. Costs `quotient_bits` for bits + 20 bits, and about 10 more rounds.
+    128. Opens only masked values. Costs `quotient_bits` for bits + 20 bits, and about 10 more rounds, for
+    each 131,072 elements.
     """
     widest = x.ring.bits - FRACTION_BITS - 2
     bits = bits or widest
@@ -60,13 +62,17 @@ def divide(party: Party, x: Shared, y: Shared, bits: int | None = None) -> Share
         raise ValueError(f"a quotient of numbers of {bits} bits does not fit in {x.ring}")
     shape = np.broadcast_shapes(x.shape, y.shape)
     both = stack([z.rearranged(lambda data: np.broadcast_to(data, shape).reshape(-1)) for z in (x, y)])
-    both = both.narrow(bits + MAX_DIGIT_BITS + 1)
+    return in_blocks(party, ("divide", bits), lambda block: _quotients(party, block, bits), both).reshape(*shape)
+
+
+def _quotients(party: Party, operands: Shared, bits: int) -> Shared:
+    both = operands.narrow(bits + MAX_DIGIT_BITS + 1)
     both = select(party, is_negative(party, both[1], bits + 1), -both, both)
     dividend, divisor = to_bits(party, both[0], bits + 1), both[1]
     # A set sign bit is -2^bits = 2^bits * (-y + (y - 1)): the quotient's sign bit, and a first remainder.
     remainder = select(party, dividend[bits], divisor - 1)
     quotient = quotient_bits(party, remainder, divisor, bits + FRACTION_BITS, bits, dividend[:bits])
-    return from_bits(party, concatenate([quotient, dividend[bits:]]), x.ring, signed=True).reshape(*shape)
+    return from_bits(party, concatenate([quotient, dividend[bits:]]), operands.ring, signed=True)
 
 
 def reciprocal(party: Party, y: Shared, bits: int | None = None) -> Shared:

@@ -3,7 +3,7 @@
 The first four are `piecewise` tables, with its range (|x| < 2^(bits-2) units), its openings and its cost.
 """
 
-from functools import cache
+from functools import cache, partial
 
 import gmpy2
 
@@ -12,6 +12,7 @@ from mpc.party import Party
 from mpc.rings import Ring
 from mpc.rings import ring as ring_of
 from mpc.shares import Shared
+from protocols.blocks import in_blocks
 from protocols.convert import from_bits
 from protocols.division import quotient_bits
 from protocols.piecewise import Table, piecewise
@@ -47,8 +48,12 @@ def log_table(limit: int) -> Table:
 
 
 def sigmoid(party: Party, x: Shared, ring: Ring | None = None, bits: int | None = None) -> Shared:
-    """1 / (1 + e^-x), within 3e-6 everywhere. It is exactly 1/2 at 0, and never 0 or 1."""
-    return piecewise(party, x, sigmoid_table(), ring, bits)
+    """1 / (1 + e^-x), within 3e-6 everywhere. It is exactly 1/2 at 0, and never 0 or 1.
+
+    It takes the rounds of `piecewise` for each 131,072 elements.
+    """
+    protocol = partial(piecewise, party, table=sigmoid_table(), ring=ring, bits=bits)
+    return in_blocks(party, ("sigmoid", ring, bits), protocol, x.reshape(x.size)).reshape(*x.shape)
 
 
 def exp(party: Party, x: Shared, ring: Ring | None = None, bits: int | None = None, limit: int = 16) -> Shared:
