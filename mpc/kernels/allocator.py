@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -2, -3, -8
 _LINE_BYTES, _WORTH_ALIGNING = 64, 1 << 14
 
 
@@ -16,6 +16,7 @@ def keep_freed_memory() -> None:
         mallopt(_M_MMAP_THRESHOLD, 32 << 20)  # the most that every glibc accepts
         mallopt(_M_TRIM_THRESHOLD, 256 << 20)
         mallopt(_M_TOP_PAD, 16 << 20)
+        mallopt(_M_ARENA_MAX, 1)  # a thread's own arena would give memory back whatever the threshold
 
 
 def aligned(*shape: int, dtype: Any = np.float64) -> np.ndarray:

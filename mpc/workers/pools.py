@@ -81,6 +81,8 @@ def _local_ray_settings() -> Iterator[None]:
             "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache"),
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, this binds to loopback
             "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_worker_niceness": "0",  # the actors work in step with processes outside Ray
+            "MALLOC_ARENA_MAX": "1",  # the lanes' threads then share the memory that `keep_freed_memory` keeps
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": secrets.token_hex(32),
         }
