@@ -44,6 +44,7 @@ MODES = {
     "ss-ray": _ours("ssxgb ss, on Ray, less its start-up", "ss", options={"ray": "local"}, repeated=False),
     "ss-cold": _ours("ssxgb ss, with start-up and compiling", options={"cold": True}, repeated=False),
     "psi": _ours("ssxgb PSI", "sf-psi", fits_slow_links=True),
+    "psi-sodium": _ours("ssxgb PSI, without the extra ipp", "sf-psi", options={"sodium": True}, repeated=False),
     "machine": _ours("this machine"),
     "xgboost": Mode("XGBoost in the clear", {"train": "clear"}, fits_slow_links=True),
     "sf-ss128": _secretflow("SS-XGB"),
@@ -108,7 +109,7 @@ GROUPS = {
     "engine": {
         "operations-64": Job("64-bit ring", ("ss", "sf-semi2k"), "operations", _MILLION),
         "operations-128": Job("128-bit ring", ("ss", "sf-semi2k"), "operations", _MILLION, ring=128),
-        "psi-200k": Job("Matching ids", ("psi", "sf-psi"), "psi", 200_000),
+        "psi-200k": Job("Matching ids", ("psi", "psi-sodium", "sf-psi"), "psi", 200_000),
         "psi-1m": Job("Matching ids", ("psi", "sf-psi"), "psi", _MILLION),
         "floors": Job("Floors", ("machine",), "floors", 65_536),
     },

@@ -1,24 +1,28 @@
-"""Running an elementwise protocol on a long array a block at a time."""
+"""Running an elementwise protocol on long arrays a block at a time."""
 
+import math
 from collections.abc import Callable, Hashable
 
+import numpy as np
+
 from mpc.party import Party
-from mpc.shares import Shared, concatenate
+from mpc.shares import AnyShare, Shared, concatenate
 
 BLOCK = 1 << 17
 
 
-def in_blocks(party: Party, key: Hashable, protocol: Callable[[Shared], Shared], x: Shared) -> Shared:
-    """`protocol` on stretches of the last axis of x. `key` tells it from any other with different correlations.
+def in_blocks(party: Party, key: Hashable, protocol: Callable[..., AnyShare], *operands: Shared) -> AnyShare:
+    """`protocol` on the operands, broadcast and flattened. `key` tells it from any with other correlations.
 
-    This is for protocols that send hundreds of bytes an element. Their working arrays then stay in cache and the
-    dealer streams ahead, while a block's rounds take little time beside its bytes.
+    The working arrays stay in cache and the dealer streams ahead, while a block's rounds take little time
+    beside its bytes.
     """
-    if x.shape[-1] <= BLOCK:
-        return protocol(x)
+    shape = np.broadcast_shapes(*(x.shape for x in operands))
+    flat = [x.like(np.broadcast_to(x.data, shape).reshape(-1)) for x in operands]
+    if (size := math.prod(shape)) <= BLOCK:
+        return protocol(*flat).reshape(*shape)
     results = []
-    for start in range(0, x.shape[-1], BLOCK):
-        block = x[..., start : start + BLOCK]
-        with party.supply.routine((key, x.ring, block.shape)):
-            results.append(protocol(block))
-    return concatenate(results, -1)
+    for start in range(0, size, BLOCK):
+        with party.supply.routine((key, operands[0].ring, min(BLOCK, size - start))):
+            results.append(protocol(*(x[start : start + BLOCK] for x in flat)))
+    return concatenate(results, -1).reshape(*shape)

@@ -4,11 +4,12 @@
 """
 
 import math
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from mpc.party import Party
 from mpc.shares import Bits, Shared
+from protocols.blocks import in_blocks
 from protocols.carries import Adder
 from protocols.circuits import Circuit, Program, evaluate
 from protocols.products import mask
@@ -45,8 +46,11 @@ def is_negative(party: Party, x: Shared, bits: int | None = None) -> Bits:
 
 
 def less_than(party: Party, x: Any, y: Any, bits: int | None = None) -> Bits:
-    """[x < y], where x - y fits in `bits` signed bits. One side may be public. Costs one `is_negative`."""
-    return is_negative(party, x - y, bits)
+    """[x < y], where x - y fits in `bits` signed bits. One side may be public.
+
+    Costs one `is_negative` for each 131,072 elements.
+    """
+    return in_blocks(party, ("less than", bits), partial(is_negative, party, bits=bits), x - y)
 
 
 def equal(party: Party, x: Any, y: Any, bits: int | None = None) -> Bits:

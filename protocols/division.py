@@ -1,5 +1,7 @@
 """Exact division, digit by digit as at school. There is no iteration that could fail to converge."""
 
+from functools import partial
+
 import numpy as np
 
 from mpc.fixed import FRACTION_BITS, ONE
@@ -60,19 +62,17 @@ def divide(party: Party, x: Shared, y: Shared, bits: int | None = None) -> Share
     bits = bits or widest
     if not 0 < bits <= widest:
         raise ValueError(f"a quotient of numbers of {bits} bits does not fit in {x.ring}")
-    shape = np.broadcast_shapes(x.shape, y.shape)
-    both = stack([z.rearranged(lambda data: np.broadcast_to(data, shape).reshape(-1)) for z in (x, y)])
-    return in_blocks(party, ("divide", bits), lambda block: _quotients(party, block, bits), both).reshape(*shape)
+    return in_blocks(party, ("divide", bits), partial(_quotients, party, bits), x, y)
 
 
-def _quotients(party: Party, operands: Shared, bits: int) -> Shared:
-    both = operands.narrow(bits + MAX_DIGIT_BITS + 1)
+def _quotients(party: Party, bits: int, x: Shared, y: Shared) -> Shared:
+    both = stack([x, y]).narrow(bits + MAX_DIGIT_BITS + 1)
     both = select(party, is_negative(party, both[1], bits + 1), -both, both)
     dividend, divisor = to_bits(party, both[0], bits + 1), both[1]
     # A set sign bit is -2^bits = 2^bits * (-y + (y - 1)): the quotient's sign bit, and a first remainder.
     remainder = select(party, dividend[bits], divisor - 1)
     quotient = quotient_bits(party, remainder, divisor, bits + FRACTION_BITS, bits, dividend[:bits])
-    return from_bits(party, concatenate([quotient, dividend[bits:]]), operands.ring, signed=True)
+    return from_bits(party, concatenate([quotient, dividend[bits:]]), x.ring, signed=True)
 
 
 def reciprocal(party: Party, y: Shared, bits: int | None = None) -> Shared:

@@ -53,7 +53,7 @@ def sigmoid(party: Party, x: Shared, ring: Ring | None = None, bits: int | None 
     It takes the rounds of `piecewise` for each 131,072 elements.
     """
     protocol = partial(piecewise, party, table=sigmoid_table(), ring=ring, bits=bits)
-    return in_blocks(party, ("sigmoid", ring, bits), protocol, x.reshape(x.size)).reshape(*x.shape)
+    return in_blocks(party, ("sigmoid", ring, bits), protocol, x)
 
 
 def exp(party: Party, x: Shared, ring: Ring | None = None, bits: int | None = None, limit: int = 16) -> Shared:

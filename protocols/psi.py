@@ -7,31 +7,26 @@ The first party leads. With its key a, and each other party's key b, both fresh:
     leader → other   which of the b·H(y) stand for ids that every party has
 """
 
-import hashlib
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import count
 
-import gmpy2
 import numpy as np
-from nacl.bindings import crypto_scalarmult
-from nacl.exceptions import CryptoError
+import polars as pl
 
 from mpc.errors import InputError, PeerError
 from mpc.party import Party
 from mpc.prg import Prg
 from mpc.workers.crew import cores
+from protocols.elligator import hash_to_curve
+from protocols.x25519 import POINT_BYTES, SmallOrderError, multiply
 
 MAX_IDS = 1 << 28
 BLOCK_IDS = 8192
 
-_POINT = 32  # bytes
 _TAG = 12  # bytes of a point that are compared: two of MAX_IDS² pairs match by chance once in 2^40 runs
-_TASK_POINTS = 256
-_P, _A = gmpy2.mpz(2**255 - 19), gmpy2.mpz(486662)  # the curve is y² = x³ + Ax² + x modulo P
-_DOMAIN = b"ssxgb psi 1"
+_TASK_POINTS = 1024
 
 Blind = Callable[[bytes], bytes]
 
@@ -51,35 +46,22 @@ def intersect(party: Party, ids: Sequence[bytes]) -> np.ndarray:
         if type(size) is not int or not 0 <= size <= MAX_IDS:
             raise PeerError(name, "announced a number of ids that is not allowed")
     order = np.argsort(Prg().words(len(ids)))
-    shuffled = [ids[position] for position in order.tolist()]
+    shuffled = pl.Series(ids, dtype=pl.Binary).gather(order)
     with ThreadPoolExecutor(cores()) as pool:
         play = _lead if party.index == 0 else _follow
-        common = play(party, shuffled, sizes, partial(_blind, pool, os.urandom(_POINT)))
+        common = play(party, shuffled, sizes, partial(_blind, pool, os.urandom(POINT_BYTES)))
     party.links.flush()
-    return np.array(sorted(order[common].tolist(), key=ids.__getitem__), np.int64)
+    return order[common][shuffled.filter(common).arg_sort().to_numpy()]
 
 
-def hash_to_curve(identifier: bytes) -> bytes:
-    """The x of a point on the curve itself, by Elligator 2 (Bernstein, Hamburg, Krasnova and Lange, 2013).
-
-    A raw hash lies on the twist half the time, and blinding would keep that bit of the id in view. X25519
-    clears the cofactor.
-    """
-    r = gmpy2.mpz.from_bytes(hashlib.sha384(_DOMAIN + identifier).digest())
-    x = gmpy2.invert(1 + 2 * r * r, _P) * -_A % _P  # -1/2 is no square, so the divisor is never 0
-    if gmpy2.jacobi(((x + _A) * x + 1) * x, _P) < 0:
-        x = (-_A - x) % _P
-    return x.to_bytes(_POINT, "little")
-
-
-def _lead(party: Party, ids: list[bytes], sizes: dict[str, int], blind: Blind) -> np.ndarray:
+def _lead(party: Party, ids: pl.Series, sizes: dict[str, int], blind: Blind) -> np.ndarray:
     """Which of `ids` are common."""
     mine: dict[str, list[np.ndarray]] = {peer: [] for peer in party.others}
     theirs: dict[str, list[np.ndarray]] = {peer: [] for peer in party.others}
     total = max(1, *sizes.values())
     for first in range(0, total, BLOCK_IDS):
-        block = ids[first : first + BLOCK_IDS]
-        points = blind(b"".join(map(hash_to_curve, block)))
+        block = ids[first : first + BLOCK_IDS].to_list()
+        points = blind(hash_to_curve(block))
         for peer in party.others:
             party.links.send(peer, points)
         for peer in party.others:
@@ -98,39 +80,42 @@ def _lead(party: Party, ids: list[bytes], sizes: dict[str, int], blind: Blind) -
     return common
 
 
-def _follow(party: Party, ids: list[bytes], sizes: dict[str, int], blind: Blind) -> np.ndarray:
+def _follow(party: Party, ids: pl.Series, sizes: dict[str, int], blind: Blind) -> np.ndarray:
     """Which of `ids` are common."""
     leader, total = party.names[0], max(1, *sizes.values())
     for first in range(0, total, BLOCK_IDS):
-        party.links.send(leader, blind(b"".join(map(hash_to_curve, ids[first : first + BLOCK_IDS]))))
+        party.links.send(leader, blind(hash_to_curve(ids[first : first + BLOCK_IDS].to_list())))
         party.links.send(leader, _receive_tags(party, leader, sizes[leader] - first, blind))
         _report(party, first, total)
     return np.unpackbits(party.links.receive(leader, -(-len(ids) // 8)), count=len(ids)).view(bool)
 
 
 def _blind(pool: ThreadPoolExecutor, key: bytes, points: bytes) -> bytes:
-    """key·point for each point, on all cores: libsodium runs without the GIL."""
-
-    def task(first: int) -> bytes:
-        places = range(first, min(first + _TASK_POINTS * _POINT, len(points)), _POINT)
-        return b"".join([crypto_scalarmult(key, points[place : place + _POINT]) for place in places])
-
-    return b"".join(pool.map(task, range(0, len(points), _TASK_POINTS * _POINT)))
+    """key·point for each point, on all cores."""
+    step = _TASK_POINTS * POINT_BYTES
+    return b"".join(
+        pool.map(partial(multiply, key), (points[at : at + step] for at in range(0, len(points), step)))
+    )
 
 
 def _receive_tags(party: Party, peer: str, left: int, blind: Blind) -> np.ndarray:
     """Blind the peer's next block a second time. It has `left` points still to send."""
-    points = party.links.receive(peer, min(max(left, 0), BLOCK_IDS) * _POINT).tobytes()
+    points = party.links.receive(peer, min(max(left, 0), BLOCK_IDS) * POINT_BYTES).tobytes()
     try:
-        return np.frombuffer(blind(points), f"S{_POINT}").astype(f"S{_TAG}")
-    except CryptoError:
+        return np.frombuffer(blind(points), f"S{POINT_BYTES}").astype(f"S{_TAG}")
+    except SmallOrderError:
         raise PeerError(peer, "sent a point of small order") from None
 
 
 def _find(tags: np.ndarray, among: np.ndarray) -> np.ndarray:
     """Where each tag stands among the others, or -1."""
-    places = dict(zip(among.tolist(), count()))
-    return np.array([places.get(tag, -1) for tag in tags.tolist()], np.int64)
+    wanted, offered = (
+        pl.from_numpy(each.view(np.uint32).reshape(-1, _TAG // 4), orient="row") for each in (tags, among)
+    )
+    found = wanted.with_row_index("tag").join(offered.with_row_index("place"), on=wanted.columns)
+    places = np.full(len(tags), -1)
+    places[found["tag"].to_numpy()] = found["place"].to_numpy()
+    return places
 
 
 def _report(party: Party, first: int, total: int) -> None:

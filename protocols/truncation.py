@@ -8,6 +8,7 @@ from mpc.party import Party
 from mpc.rings import Ring
 from mpc.rings import ring as ring_of
 from mpc.shares import Shared
+from protocols.blocks import in_blocks
 from protocols.carries import Adder
 from protocols.circuits import Program, evaluate
 from protocols.convert import from_bits
@@ -67,6 +68,6 @@ def extend(party: Party, x: Shared, ring: Ring) -> Shared:
 def multiply_fixed(party: Party, x: Shared, y: Shared) -> Shared:
     """The fixed-point product, rounded to nearest. In k bits it must stay below 2^(k-42) as a real number.
 
-    Costs one `multiply` and one `rescale`.
+    Costs one `multiply` and one `rescale`, 5 rounds, for each 131,072 elements.
     """
-    return rescale(party, multiply(party, x, y))
+    return in_blocks(party, "multiply", lambda a, b: rescale(party, multiply(party, a, b)), x, y)

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from time import perf_counter
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
@@ -63,9 +64,19 @@ def psi(task: Task) -> Steps:
         name: PsiRequest(Source(data.table(task, "train", name), ids=("id",)), Path(f"{name}.csv"))
         for name in data.NAMES[:2]
     }
-    outcomes = _run(task, "psi", requests, False)
+    if task["options"].get("sodium"):
+        outcomes = simulate("bench.runners.simulated:psi_with_libsodium", requests, dealer=False)
+    else:
+        outcomes = _run(task, "psi", requests, False)
     step = _step(outcomes, Usage.total(outcomes.values()).seconds)
     return {"match": step | {"accuracy": data.matches(task, len(outcomes[_HOLDER].common))}}
+
+
+def psi_with_libsodium(party: Any, request: PsiRequest) -> Any:
+    from xgb import tasks  # the kernels load here, in the parties
+
+    with patch("protocols.x25519._intel", lambda: None):
+        return tasks.psi(party, request)
 
 
 def reap_parties() -> None:

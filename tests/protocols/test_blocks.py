@@ -13,9 +13,12 @@ def test_blocks_change_no_result(monkeypatch, parties):
 
     def play(party):
         first, second = (party.input("alice", values, x.shape) for values in (x, y))
-        return [party.reveal(z) for z in (protocols.divide(party, first, second), protocols.sigmoid(party, first))]
+        results = [each(party, first, second[0]) for each in (protocols.divide, protocols.multiply_fixed)]
+        results += [protocols.sigmoid(party, first), protocols.less_than(party, -first, second)]
+        return [party.reveal(z) for z in results]
 
     whole = everyone(parties, play)[0]
     monkeypatch.setattr(blocks, "BLOCK", 70)
     assert np.array_equal(everyone(parties, play)[0], whole)
-    assert np.array_equal(whole[0], (x << 20) // y)
+    assert np.array_equal(whole[0], (x << 20) // y[0])
+    assert np.array_equal(whole[3], -x < y)

@@ -9,7 +9,8 @@ from mpc.errors import InputError, PeerError
 from mpc.links import HEADER, Links
 from mpc.simulation import simulate_in_threads
 from protocols import psi
-from protocols.psi import hash_to_curve, intersect
+from protocols.elligator import hash_to_curve
+from protocols.psi import intersect
 
 NAMES = ["alice", "bob", "carol", "dave"]
 
@@ -52,12 +53,6 @@ def test_sets_over_several_blocks(lists, monkeypatch):
     check(*lists)
 
 
-def test_every_hash_is_on_the_curve():
-    p, points = 2**255 - 19, {int.from_bytes(hash_to_curve(id), "little") for id in numbers(200)}
-    assert len(points) == 200
-    assert all(pow(x**3 + 486662 * x**2 + x, (p - 1) // 2, p) == 1 for x in points)
-
-
 def test_keys_and_order_are_fresh():
     messages = []
 
@@ -69,7 +64,7 @@ def test_keys_and_order_are_fresh():
     for _ in range(2):
         check(numbers(128), numbers(64, 192), links=Noting)
     points = [m[i : i + 32] for m in messages if len(m) == 128 * 32 for i in range(0, len(m), 32)]
-    assert len(set(points) - set(map(hash_to_curve, numbers(192)))) == 4 * 128
+    assert len(set(points) - {hash_to_curve([id]) for id in numbers(192)}) == 4 * 128
     assert len({m for m in messages if len(m) == 128 // 8}) == 2  # where the common ids stood
 
 

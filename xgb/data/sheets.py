@@ -158,12 +158,14 @@ def _plain_body(
     data: bytes, separator: str, line: int, header: list[str]
 ) -> tuple[pl.DataFrame, np.ndarray] | None:
     """The rows at Polars' speed, if each line is one whole row. Polars pads short rows and gives no lines."""
-    if len(header) == 1 or (b"\r" in data and data.count(b"\r") != data.count(b"\r\n")):
+    if b"\r" in data and data.count(b"\r") != data.count(b"\r\n"):
         return None
     stream = io.BytesIO(data)
     start, end = sum(len(stream.readline()) for _ in range(line)), len(data)
     while end > start and data[end - 1] in b"\r\n":
         end -= 1
+    if len(header) == 1 and max(data.find(gap, start - 1, end) for gap in (b"\n\n", b"\n\r\n")) >= 0:
+        return None  # an empty line is then a value
     schema = {str(index): pl.String for index in range(len(header))}
     try:
         body = pl.read_csv(data, has_header=False, separator=separator, skip_lines=line, schema=schema)
