@@ -1,8 +1,8 @@
 """Hashing ids onto Curve25519 itself, by Elligator 2 (Bernstein, Hamburg, Krasnova and Lange, 2013).
 
 A raw hash lies on the twist half the time, and blinding would keep that bit of the id in view. The curve is
-y² = x³ + Ax² + x modulo P. For a hash r, exactly one of x = -A / (1 + 2r²) and -A - x is on it. No key enters here,
-and an element is a row of four words.
+y² = x³ + Ax² + x modulo P. For a hash r, exactly one of x = -A / (1 + 2r²) and -A - x is on it. No key enters
+here, and an element is a row of four words.
 """
 
 import hashlib
