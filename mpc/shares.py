@@ -22,6 +22,9 @@ class Share:
         """A share of the same kind that holds other data."""
         raise NotImplementedError
 
+    def reshape(self, *shape: int) -> Self:
+        raise NotImplementedError
+
     @property
     def shape(self) -> Shape:
         return self.data.shape
