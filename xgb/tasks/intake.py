@@ -94,7 +94,8 @@ def _meet(party: Party, request: TrainRequest, table: Table) -> tuple[str, set[s
         "saving the model": request.out is not None,
         "having validation data": request.validation is not None,
     }
-    match = 0 if named or label is None else (table.find(label) is not None) + (label in table.names)
+    kept = set(table.names) - {table.find(name) for name in table.options.drop}
+    match = 0 if named or label is None or table.find(label) not in kept else 1 + (label in kept)
     found = "".join("01"[table.find(name) is not None] for name in request.anywhere)
     facts = agree(party, terms, match=match, found=found)
     for name, said in facts.items():
@@ -117,7 +118,7 @@ def _meet(party: Party, request: TrainRequest, table: Table) -> tuple[str, set[s
     if len(holders) > 1:
         raise InputError(
             f"{' and '.join(holders)} each have a column {label!r}, and only one party may hold the label; "
-            "remove or rename the others"
+            "drop the others, as in --drop PARTY=COLUMN"
         )
     return holders[0], elsewhere
 

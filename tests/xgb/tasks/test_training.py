@@ -2,9 +2,13 @@ import numpy as np
 import pytest
 
 from mpc.errors import InputError
+from mpc.simulation import simulate_in_threads
 from tests.tasks import parts, predict, tables, train
+from xgb import tasks
+from xgb.data.read_options import ReadOptions
 from xgb.files import storage
-from xgb.jobs import Usage
+from xgb.jobs import Source, TrainRequest, Usage
+from xgb.parameters import Parameters
 
 DATA = tables()
 PLAIN = {"mode": "plain"}
@@ -64,3 +68,10 @@ def test_a_continued_model_equals_one_trained_in_one_go():
     longer = parts(train(DATA, start=parts(train(DATA))))
     whole = parts(train(DATA, parameters=PLAIN | {"n_estimators": 4}))
     assert np.array_equal(predict(longer, DATA).predictions, predict(whole, DATA).predictions)
+
+
+def test_a_party_that_drops_its_copy_of_the_label_does_not_hold_it():
+    sources = {"alice": Source(DATA["alice"], ReadOptions(drop=("y",))), "bob": Source(DATA["alice"])}
+    requests = {name: TrainRequest(source, Parameters(n_estimators=1), "y") for name, source in sources.items()}
+    outcome = simulate_in_threads(tasks.train, requests)["alice"]
+    assert (outcome.label_holder, outcome.features) == ("bob", ("age", "job"))
