@@ -18,6 +18,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+from mpc.kernels.allocator import aligned
 from mpc.kernels.jit import i64, inline, kernel, reads, u64, writes
 from mpc.kernels.simd import LANES, address, load, splat, store
 from mpc.prg import Prg
@@ -201,9 +202,8 @@ class Modulus:
         table = np.ascontiguousarray(table)
 
         def run(first: int, last: int) -> None:
-            # A vector that straddles two cache lines takes twice as long to load.
-            spare = np.zeros((5 * 2 * self.limbs + 1) * LANES, np.uint64)
-            scratch = spare[-spare.ctypes.data // 8 % LANES :][: len(spare) - LANES].reshape(5, -1, LANES)
+            scratch = aligned(5, 2 * self.limbs, LANES, dtype=np.uint64)
+            scratch[:] = 0
             _chains(table, steps, starts[first : last + 1], self._digits, self._inverse, out[first:last], scratch)
 
         threads = min(THREADS.get(0) or cores(), len(steps) * self.limbs**2 // _THREAD_WORK, len(out) // LANES)
