@@ -5,7 +5,7 @@ process and as a Ray actor.
 """
 
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from queue import SimpleQueue
 from tempfile import TemporaryDirectory
@@ -14,9 +14,6 @@ from typing import Any
 from mpc.kernels.allocator import keep_freed_memory
 from mpc.links import DEALER, Cost
 from mpc.workers.sites import Offer, Site
-
-# What a lane is asked to do: a function of its party and of the objects that it keeps.
-Job = Callable[[Any, dict[Any, Any]], Any]
 
 
 class Worker:
@@ -36,7 +33,8 @@ class Worker:
     def send(self, messages: Mapping[int, Any]) -> dict[int, Any]:
         """Give each lane its next message: first everyone's offers, then jobs, and last None.
 
-        A job's answer is its result and what it cost. The dealer's lanes take no jobs: they serve from the start.
+        A job is a function of the lane's party and of the objects that it keeps, and its answer is the result and
+        what it cost. The dealer's lanes take no jobs: they serve from the start.
         """
         for lane, inbox in self._inboxes.items():
             inbox.put(messages[lane])

@@ -25,12 +25,12 @@ def memory(objective: Objective, layout: Layout) -> dict[str, int]:
         matrices = shape.rows * shape.width * _WORD
     else:
         matrices = (shards + 2) * shape.width * DEGREE * _WORD
+    block = min(layout.block_rows, shape.rows)
+    vector = block * 7 * _WORD + shape.width * (shards + 8) * _WORD + shape.rows // 4  # of the deepest level
+    candidates = min(max(CANDIDATES, shape.width), leaves * shape.width // 2)
     return {
         "max_bin or the number of columns": matrices + shape.rows * shape.width // 4,
-        "max_depth, num_parallel_tree or the number of classes": leaves
-        // 2
-        * (min(layout.block_rows, shape.rows) * 7 * _WORD + shape.width * (shards + 8) * _WORD + shape.rows // 4)
-        + min(max(CANDIDATES, shape.width), leaves * shape.width // 2) * 2500,
+        "max_depth, num_parallel_tree or the number of classes": leaves // 2 * vector + candidates * 2500,
         "the number of rows": _START_BYTES + shape.rows * (6 * shape.batch + 5 * shape.outputs + 8) * _WORD,
         "n_estimators": 3 * shape.rounds * leaves * (shape.width // 8 + 150),
     }
