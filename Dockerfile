@@ -1,5 +1,5 @@
 # docs/standing.md has the commands to build and run this.
-FROM python:3.12-slim AS build
+FROM python:3.15-slim AS build
 RUN python -m venv /opt/ssxgb
 COPY pyproject.toml README.md /source/
 COPY mpc /source/mpc
@@ -7,7 +7,7 @@ COPY protocols /source/protocols
 COPY xgb /source/xgb
 RUN /opt/ssxgb/bin/pip install --no-cache-dir "/source[serve]"
 
-FROM python:3.12-slim
+FROM python:3.15-slim
 COPY --from=build /opt/ssxgb /opt/ssxgb
 RUN useradd --uid 10001 --no-create-home --home-dir /state ssxgb && install -d -o ssxgb -m 700 /state
 # Kernels are compiled for the processor that runs them, so their cache is state and not part of the image.

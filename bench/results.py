@@ -26,14 +26,14 @@ class Results:
     jobs: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     @classmethod
-    def load(cls, path: Path) -> "Results":
+    def load(cls, path: Path) -> Results:
         if not path.exists():
             return cls()
         try:
             stored = json.loads(path.read_bytes())
             if stored["version"] == VERSION:
                 return cls(stored["runs"], stored["jobs"])
-        except (ValueError, TypeError, KeyError):
+        except ValueError, TypeError, KeyError:
             pass
         raise InputError(f"{path} is not a results file of version {VERSION}; choose another --out")
 

@@ -263,7 +263,7 @@ def run_host(descriptor: int) -> NoReturn:
         try:
             (verb, argument), sockets = channel.receive()
             channel.send(_obey(verb, argument, sockets, children, channel))
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             _kill_group()
 
 

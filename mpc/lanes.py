@@ -8,16 +8,12 @@ import resource
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 from mpc.errors import InputError
 from mpc.net.transports import LocalTransport, Transport
 
 MAX_LANES = 1024
-
-T = TypeVar("T")
-R = TypeVar("R")
-P = ParamSpec("P")
 
 
 @dataclass(frozen=True)
@@ -50,16 +46,16 @@ class WorkerPlan:
         return MAX_LANES if offered is None or (not offered and (self.workers or self.ray)) else len(offered)
 
 
-class Group(Generic[T]):
+class Group[T]:
     """Objects of one class, wherever they live. A call reaches all of them, and returns their results in order."""
 
     def __init__(self, size: int, run: Callable[[Callable[..., Any], list[tuple[Any, ...]]], list[Any]]) -> None:
         self._size, self._run = size, run
 
-    def call(self, method: Callable[Concatenate[T, P], R], *arguments: P.args, **_: P.kwargs) -> list[R]:
+    def call[**P, R](self, method: Callable[Concatenate[T, P], R], *arguments: P.args, **_: P.kwargs) -> list[R]:
         return self._run(method, [arguments] * self._size)
 
-    def map(self, method: Callable[..., R], arguments: Iterable[tuple[Any, ...]]) -> list[R]:
+    def map[R](self, method: Callable[..., R], arguments: Iterable[tuple[Any, ...]]) -> list[R]:
         """With arguments of each object's own."""
         return self._run(method, list(arguments))
 
@@ -86,7 +82,7 @@ class Lanes:
         """
         return 0
 
-    def spread(self, make: Callable[..., T], arguments: Iterable[tuple[Any, ...]]) -> Group[T]:
+    def spread[T](self, make: Callable[..., T], arguments: Iterable[tuple[Any, ...]]) -> Group[T]:
         """Build `make(party, *each)` for each of the arguments. The k-th is on lane k modulo the count."""
         objects = [make(self.party, *each) for each in arguments]
         return Group(len(objects), lambda method, own: [method(x, *y) for x, y in zip(objects, own, strict=True)])

@@ -203,7 +203,7 @@ class Links:
     def receive_json(self, peer: str, limit: int = JSON_LIMIT) -> Any:
         try:
             return json.loads(self.receive(peer, limit, exact=False).tobytes())
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             raise PeerError(peer, "sent a message that is not JSON") from None
 
     def flush(self, keep: int = 0) -> None:

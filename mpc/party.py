@@ -14,10 +14,10 @@ from mpc.ot.transfers import Transfers
 from mpc.prg import SEED_BYTES, Prg, derived_seed, fresh_seed
 from mpc.rings import BITS, Z64, Ring, Shape
 from mpc.rounds import Rounds
-from mpc.shares import AnyShare, Bits, Share, Shared
+from mpc.shares import Bits, Share, Shared
 
 
-def _unpadded(x: AnyShare) -> AnyShare:
+def _unpadded[S: Share](x: S) -> S:
     """With zeros in the padding of bits, which can hold other secrets."""
     return x.rearranged(lambda flags: flags) if isinstance(x, Bits) else x
 
@@ -67,7 +67,7 @@ class Party:
                 self.finish()
 
     @classmethod
-    def alone(cls, name: str = "alone") -> "Party":
+    def alone(cls, name: str = "alone") -> Party:
         """A party with no others. Its shares are the values, so any protocol gives its result in the clear."""
         return cls(name, [name], Links({}))
 
@@ -125,14 +125,14 @@ class Party:
         for transfers in self._transfers.values() if len(self.others) == 1 else ():
             transfers.extension.keep_ready()
 
-    def among(self, names: Sequence[str]) -> "Party | None":
+    def among(self, names: Sequence[str]) -> Party | None:
         """This party as one of only these, with no dealer unless they are all, or None if it is not among them."""
         names = sorted(names, key=self.names.index)
         if tuple(names) == self.names or self.name not in names:
             return self if self.name in names else None
         return Party(self.name, names, self.links if len(names) > 1 else Links({}), self.report)
 
-    def hand_over(self, x: AnyShare, names: Sequence[str]) -> AnyShare | None:
+    def hand_over[S: Share](self, x: S, names: Sequence[str]) -> S | None:
         """Shares among only these parties, for `among`. The others send theirs to the last, freshly masked."""
         names = sorted(names, key=self.names.index)
         if tuple(names) == self.names:
@@ -187,7 +187,7 @@ class Party:
         """Share the XOR of all parties' arrays of truth values. No message between parties."""
         return self.refresh(Bits(BITS.encode(flags), flags.shape[-1], self.leads))
 
-    def refresh(self, x: AnyShare) -> AnyShare:
+    def refresh[S: Share](self, x: S) -> S:
         """New uniform shares of the same values. No message."""
         self._zeros += 1
         data = x.data

@@ -25,7 +25,7 @@ def _words(x: np.ndarray) -> np.ndarray:
 
 
 @lru_cache(maxsize=1 << 10)
-def _constant(ring: "Ring", value: int) -> np.ndarray:
+def _constant(ring: Ring, value: int) -> np.ndarray:
     return np.ndarray((), ring.dtype, (value % (1 << ring.bits)).to_bytes(8 * ring.limbs, "little"))
 
 
@@ -103,7 +103,7 @@ class Ring:
         _words(out).view(np.uint8).reshape(out.size, 8 * self.limbs)[:, :size] = data.reshape(out.size, size)
         return out
 
-    def field(self, x: np.ndarray, low: int, high: int, into: "Ring") -> np.ndarray:
+    def field(self, x: np.ndarray, low: int, high: int, into: Ring) -> np.ndarray:
         """Bits [low, high) of each element, as an unsigned number in another ring."""
         if self.limbs == into.limbs == 1:
             return (x >> np.uint64(low) if low else x) & np.uint64((1 << (high - low)) - 1)

@@ -54,7 +54,7 @@ class Rounds:
             self._leave()
         while len(heard) < len(self.peers):
             sizes, into = self._due.popleft()
-            into += map(self.links.receive, self.peers, sizes)
+            into += map(self.links.receive, self.peers, sizes, strict=True)
         if not self._due:  # or else the peers may be waiting to write, and not reading
             self.links.flush()
         return heard

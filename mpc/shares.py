@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
@@ -71,7 +71,7 @@ class Shared(Share):
     def like(self, data: np.ndarray) -> Self:
         return type(self)(self.ring, data, self.leads)
 
-    def _partner(self, other: "Shared") -> np.ndarray:
+    def _partner(self, other: Shared) -> np.ndarray:
         if other.ring is not self.ring:
             raise TypeError(f"shares in {self.ring} and {other.ring} do not mix: narrow or extend one")
         return other.data
@@ -113,7 +113,7 @@ class Shared(Share):
         """Apply a NumPy function that only moves or repeats elements."""
         return self.like(move(self.data))
 
-    def narrow(self, bits: int) -> "Shared":
+    def narrow(self, bits: int) -> Shared:
         """The same values in `ring(bits)`, which is no wider. Values that do not fit there wrap."""
         target = ring(max(bits, 2))
         if target.bits > self.ring.bits:
@@ -122,7 +122,7 @@ class Shared(Share):
         data = self.data if same_storage else self.ring.field(self.data, 0, target.bits, target)
         return Shared(target, data, self.leads)
 
-    def lift(self, shift: int, into: Ring) -> "Shared":
+    def lift(self, shift: int, into: Ring) -> Shared:
         """The values times 2^shift, in a ring that is at most `shift` bits wider."""
         if into.bits > self.ring.bits + shift:
             raise ValueError(f"{into} is too wide for a shift of {shift}: use protocols.extend")
@@ -156,7 +156,7 @@ class Bits(Share):
             raise TypeError("the last axis of shared bits is packed: index it through `rearranged`")
         return self.like(data)
 
-    def __xor__(self, other: "Bits") -> Self:
+    def __xor__(self, other: Bits) -> Self:
         if other.count != self.count:
             raise ValueError(f"bits of shapes {self.shape} and {other.shape} differ in their last axis")
         return self.like(self.data ^ other.data)
@@ -190,9 +190,6 @@ class Bits(Share):
         return self.rearranged(lambda flags: flags.reshape(shape))
 
 
-AnyShare = TypeVar("AnyShare", bound=Share)
-
-
 def _data(shares: Sequence[Share]) -> list[np.ndarray]:
     if any(share.ring is not shares[0].ring for share in shares):
         raise TypeError("shares in different rings do not mix")
@@ -201,11 +198,11 @@ def _data(shares: Sequence[Share]) -> list[np.ndarray]:
     return [share.data for share in shares]
 
 
-def stack(shares: Sequence[AnyShare], axis: int = 0) -> AnyShare:
+def stack[S: Share](shares: Sequence[S], axis: int = 0) -> S:
     return shares[0].like(np.stack(_data(shares), axis))
 
 
-def concatenate(shares: Sequence[AnyShare], axis: int = 0) -> AnyShare:
+def concatenate[S: Share](shares: Sequence[S], axis: int = 0) -> S:
     first = shares[0]
     if len(shares) == 1:
         return first

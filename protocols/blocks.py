@@ -2,27 +2,24 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import TypeVar
 
 import numpy as np
 
 from mpc.party import Party
-from mpc.shares import AnyShare, Shared, concatenate
+from mpc.shares import Share, Shared, concatenate
 
 BLOCK = 1 << 17
 IN_FLIGHT = 6  # blocks that share their rounds
 
-T = TypeVar("T")
 
-
-def interleaved(party: Party, calls: Sequence[Callable[[], T]]) -> Iterator[T]:
+def interleaved[T](party: Party, calls: Sequence[Callable[[], T]]) -> Iterator[T]:
     """The calls' results. A few at a time run together, which saves rounds and bounds the memory."""
     batches = -(-len(calls) // IN_FLIGHT)
     for k in range(batches):
         yield from party.together(*calls[k * len(calls) // batches : (k + 1) * len(calls) // batches])
 
 
-def in_blocks(party: Party, key: Hashable, protocol: Callable[..., AnyShare], *operands: Shared) -> AnyShare:
+def in_blocks[S: Share](party: Party, key: Hashable, protocol: Callable[..., S], *operands: Shared) -> S:
     """`protocol` on the operands, broadcast and flattened. `key` tells it from any with other correlations.
 
     The working arrays stay in cache and the dealer streams ahead, while a block's rounds take little time

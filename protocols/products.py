@@ -6,7 +6,7 @@
 from mpc.bilinear import ELEMENTWISE, INNER, MATMUL
 from mpc.party import Party
 from mpc.rings import BITS
-from mpc.shares import AnyShare, Share, Shared
+from mpc.shares import Share, Shared
 from protocols.backends.interface import Reusable, share_of
 from protocols.backends.selection import backend_of
 
@@ -16,9 +16,7 @@ def reusable(party: Party, *shares: Share | Reusable) -> list[Reusable]:
     return backend_of(party).reusable(*shares)
 
 
-def _product(
-    party: Party, x: AnyShare | Reusable[AnyShare], y: AnyShare | Reusable[AnyShare], form: str, bits: int | None
-) -> AnyShare:
+def _product[S: Share](party: Party, x: S | Reusable[S], y: S | Reusable[S], form: str, bits: int | None) -> S:
     left, right = share_of(x), share_of(y)
     if left.ring is not right.ring:
         raise TypeError(f"shares in {left.ring} and {right.ring} do not mix: narrow or extend one")
@@ -27,9 +25,7 @@ def _product(
     return backend_of(party).multiply(x, y, form, bits)
 
 
-def multiply(
-    party: Party, x: AnyShare | Reusable[AnyShare], y: AnyShare | Reusable[AnyShare], bits: int | None = None
-) -> AnyShare:
+def multiply[S: Share](party: Party, x: S | Reusable[S], y: S | Reusable[S], bits: int | None = None) -> S:
     """Shares of x * y, elementwise with broadcasting, modulo the ring. On bits it is AND, and the last axes agree.
 
     Opens only masked values. One round. The product of two fixed-point numbers has twice the fraction bits: see
@@ -38,9 +34,7 @@ def multiply(
     return _product(party, x, y, ELEMENTWISE, bits)
 
 
-def matmul(
-    party: Party, x: AnyShare | Reusable[AnyShare], y: AnyShare | Reusable[AnyShare], bits: int | None = None
-) -> AnyShare:
+def matmul[S: Share](party: Party, x: S | Reusable[S], y: S | Reusable[S], bits: int | None = None) -> S:
     """Shares of the matrix product x @ y, modulo the ring. Bits multiply over GF(2), and may be stacked.
 
     Opens only masked values. One round.

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 Terms = Mapping[str, Any]  # JSON values, or tables of them, under the names that a message shows
 
 
-def agree(party: "Party", fact: Any = None, kind: Any = None, terms: Terms | None = None) -> dict[str, Any]:
+def agree(party: Party, fact: Any = None, kind: Any = None, terms: Terms | None = None) -> dict[str, Any]:
     """Each party's public `fact`, which is of the type `kind`, if all hold the same `terms`. One round."""
     said = party.announce(msgspec.to_builtins([terms or {}, fact]))
     heard = {
@@ -42,7 +42,7 @@ def _flat(terms: Terms, above: str = "") -> Iterator[tuple[str, Any]]:
         yield from _flat(value, f"{key}.") if isinstance(value, dict) and not above else [(above + key, value)]
 
 
-def refuse_after(party: "Party", first: str, problem: str) -> NoReturn:
+def refuse_after(party: Party, first: str, problem: str) -> NoReturn:
     """Refuse the job once `first` has. It knows most, and on one machine only the first error is shown."""
     if first != party.name:
         with suppress(PeerError):

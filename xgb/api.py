@@ -15,7 +15,7 @@ from xgb.run.job_file import read_job
 from xgb.run.member import FilePath, dealer_of
 from xgb.run.progress import showing
 from xgb.run.remote import Remote, Standing
-from xgb.run.task import R, Request
+from xgb.run.task import Outcome, Request
 from xgb.tasks.evaluate import Evaluate
 from xgb.tasks.importance import Importance
 from xgb.tasks.predict import Predict
@@ -59,7 +59,7 @@ class Partners:
         def __getattr__(self, task: str) -> Callable[..., Any]: ...
 
 
-def _as_function(kind: type[Request[R]]) -> Callable[..., R]:
+def _as_function[R: Outcome](kind: type[Request[R]]) -> Callable[..., R]:
     """The request's fields become keyword arguments. None leaves one at its default. `Partners` gets it too."""
     types = {each.name: each.type for each in fields(kind)}
 

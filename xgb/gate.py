@@ -4,11 +4,9 @@ Outside this module no code in `xgb` opens a share or sends a message, but for t
 `xgb.agreement`. A test holds the source to that.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import numpy as np
@@ -20,8 +18,6 @@ from xgb.matching import Matching
 if TYPE_CHECKING:  # a launcher imports this, and loads no kernels
     from mpc.party import Party
     from mpc.shares import Share, Shared
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -68,7 +64,7 @@ class Opening:
             own = party.links.receive(sender, own.nbytes).view(dtype)
         return own.tolist()
 
-    def through(self, protocol: Callable[..., T], party: Party, *arguments: Any) -> T:
+    def through[T](self, protocol: Callable[..., T], party: Party, *arguments: Any) -> T:
         """Run a protocol whose own output is the disclosure, as set intersection's is."""
         return protocol(party, *arguments)
 

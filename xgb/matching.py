@@ -66,7 +66,7 @@ class Matching:
     def left(self) -> bool:
         return self.join == "left"
 
-    def seen_by(self, recipient: str | None, holder: str | None, parties: Sequence[str]) -> "Matching":
+    def seen_by(self, recipient: str | None, holder: str | None, parties: Sequence[str]) -> Matching:
         """For a task that opens each row's result. The `recipient` gets none for a row that is not its own."""
         if recipient in (None, holder):
             return self

@@ -127,7 +127,7 @@ def _serve_task(links: Links, names: Sequence[str], workers: DealersWorkers | No
                     dealer.deal(*entry)
             except InputError:
                 raise
-            except (ValueError, TypeError, LookupError, AttributeError, RecursionError, StopIteration):
+            except ValueError, TypeError, LookupError, AttributeError, RecursionError, StopIteration:
                 raise PeerError(leader, "asked for a correlation that does not exist") from None
         if ending is not None:
             links.end_task(ending, names, [leader])

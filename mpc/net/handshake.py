@@ -40,7 +40,7 @@ def read_hello(connection: socket.socket, peer: str, seconds: float) -> Hello:
             hello = json.loads(_read(connection, size, deadline))
             if isinstance(hello, dict) and {"version", "processes", "terms"} <= hello.keys():
                 return hello
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         pass
     raise PeerError(peer, "sent a malformed handshake")
 

@@ -141,7 +141,7 @@ class Heartbeat:
     def _listen(self, peer: str, pulse: _Pulse) -> None:
         try:
             data = pulse.connection.recv(_RECORD)
-        except (ssl.SSLWantReadError, ssl.SSLWantWriteError):
+        except ssl.SSLWantReadError, ssl.SSLWantWriteError:
             if monotonic() - pulse.heard_at > self._silence:
                 pulse.over = True
                 if not (self._done and Sign.DONE in pulse.heard):

@@ -87,7 +87,7 @@ def load_certificate(path: Path, current: bool = True) -> x509.Certificate:
         certificate = x509.load_pem_x509_certificate(content)
         certificate.public_key()
         start, end = certificate.not_valid_before_utc, certificate.not_valid_after_utc
-    except (ValueError, UnsupportedAlgorithm, x509.InvalidVersion):
+    except ValueError, UnsupportedAlgorithm, x509.InvalidVersion:
         raise InputError(f"{path} is not a certificate in PEM format") from None
     if current and end < datetime.now(UTC):
         raise InputError(f"{path} expired on {end:%Y-%m-%d}: its owner must make a new one")
@@ -147,7 +147,7 @@ def load_key(path: Path, me: str, certificate: Path) -> PrivateKeyTypes:
         key = serialization.load_pem_private_key(content, password=None)
     except TypeError:
         raise InputError(f"{path} is protected by a password, which is not supported") from None
-    except (ValueError, UnsupportedAlgorithm):
+    except ValueError, UnsupportedAlgorithm:
         raise InputError(f"{path} is not a private key in PEM format") from None
     if key.public_key() != load_certificate(certificate).public_key():
         raise InputError(f"{path} is not the key of {me}'s certificate {certificate}")

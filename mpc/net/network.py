@@ -72,7 +72,7 @@ def connect(
     *,
     dealer_terms: Mapping[str, Any] | None = None,
     idle: bool = False,
-) -> Iterator["TlsLinks"]:
+) -> Iterator[TlsLinks]:
     """Links from `me` to every other process in `endpoints`, where the dealer is called `DEALER`.
 
     Each pair compares its versions, the parties' names and order, and `terms`, which is nested public JSON.
@@ -152,7 +152,7 @@ def check_endpoints(endpoints: Mapping[str, Endpoint]) -> None:
 class TlsLinks(Links):
     """`standing` has the peers that serve many sessions."""
 
-    def __init__(self, session: "Session", sockets: Mapping[str, socket.socket]) -> None:
+    def __init__(self, session: Session, sockets: Mapping[str, socket.socket]) -> None:
         super().__init__(sockets)
         self._session, self.standing, self.interruptible = session, session.standing, session.interrupter.allowed
         self.peers = tuple(sockets)

@@ -30,7 +30,7 @@ class Transport(Protocol):
     def ports_of(self, me: str) -> range | None:
         """The ports that this process has set aside for lanes, or None if it needs none."""
 
-    def meet(self, me: str, lane: int, folder: Path, node: str | None) -> AbstractContextManager["Rendezvous"]:
+    def meet(self, me: str, lane: int, folder: Path, node: str | None) -> AbstractContextManager[Rendezvous]:
         """Get ready for a lane. `folder` is private and temporary; `node` is our address in a cluster."""
 
 

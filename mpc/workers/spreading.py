@@ -7,14 +7,14 @@ from itertools import count as numbers
 from typing import Any
 
 from mpc.errors import PeerError
-from mpc.lanes import MAX_LANES, Group, Lanes, T, WorkerPlan, own_peak_memory
+from mpc.lanes import MAX_LANES, Group, Lanes, WorkerPlan, own_peak_memory
 from mpc.links import DEALER, Links
 from mpc.machine import cores
 from mpc.net.transports import Offer
 from mpc.party import Party
 from mpc.workers.pools import Pool, process_pool, ray_cluster, ray_pool
 
-_takers: dict[Any, "Workers"] = {}  # by name and ports, which the sessions of a process that stands by share
+_takers: dict[Any, Workers] = {}  # by name and ports, which the sessions of a process that stands by share
 
 
 def _is_offer(value: Any) -> bool:
@@ -148,7 +148,7 @@ class WorkerLanes(Lanes):
             workers.vacate()
         return count
 
-    def spread(self, make: Callable[..., T], arguments: Iterable[tuple[Any, ...]]) -> Group[T]:
+    def spread[T](self, make: Callable[..., T], arguments: Iterable[tuple[Any, ...]]) -> Group[T]:
         if not (count := self._workers.count):
             return super().spread(make, arguments)
         key, items = next(self._keys), list(arguments)

@@ -7,7 +7,7 @@ import numpy as np
 
 from mpc.bilinear import bilinear
 from mpc.rings import BITS, Z64, Ring, Shape
-from mpc.shares import AnyShare, Bits, Shared
+from mpc.shares import Bits, Share, Shared
 from protocols.backends.interface import Addends, Backend, BitMatrix, FixedRows, Reusable, share_of
 from protocols.backends.tables import PublicTable
 
@@ -52,9 +52,7 @@ class _Rows:
 class Clear(Backend):
     stage_price = 1 << 18
 
-    def multiply(
-        self, x: AnyShare | Reusable[AnyShare], y: AnyShare | Reusable[AnyShare], form: str, bits: int | None
-    ) -> AnyShare:
+    def multiply[S: Share](self, x: S | Reusable[S], y: S | Reusable[S], form: str, bits: int | None) -> S:
         x, y = share_of(x), share_of(y)
         return y.like(bilinear(form, y.ring, x.data, y.data))
 

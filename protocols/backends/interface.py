@@ -3,25 +3,25 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Generic, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from mpc.bilinear import ELEMENTWISE, MATMUL
 from mpc.party import Party
 from mpc.rings import Ring, Shape
-from mpc.shares import AnyShare, Bits, Shared, concatenate
+from mpc.shares import Bits, Share, Shared, concatenate
 from protocols.backends.tables import PublicTable
 
 
 @dataclass(slots=True)
-class Reusable(Generic[AnyShare]):
+class Reusable[S: Share]:
     """A share that is ready for any number of products, which may then cost less."""
 
-    share: AnyShare
+    share: S
 
 
-def share_of(x: AnyShare | Reusable[AnyShare]) -> AnyShare:
+def share_of[S: Share](x: S | Reusable[S]) -> S:
     return x.share if isinstance(x, Reusable) else x
 
 
@@ -73,9 +73,7 @@ class Backend(ABC):
         return [Reusable(share_of(x)) for x in shares]
 
     @abstractmethod
-    def multiply(
-        self, x: AnyShare | Reusable[AnyShare], y: AnyShare | Reusable[AnyShare], form: str, bits: int | None
-    ) -> AnyShare:
+    def multiply[S: Share](self, x: S | Reusable[S], y: S | Reusable[S], form: str, bits: int | None) -> S:
         """A form from `mpc.bilinear`. x, or each denominator of CROSS, fits in `bits` signed bits if given."""
 
     @abstractmethod

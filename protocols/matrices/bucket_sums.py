@@ -69,7 +69,7 @@ class DenseSums:
 
         Opens each party's share less a uniform mask. One round; an element a row to each other party.
         """
-        calls = map(partial(partial, self._sums), self._matrices, self._blocks, self._rows, vectors)
+        calls = map(partial(partial, self._sums), self._matrices, self._blocks, self._rows, vectors, strict=True)
         return reduce(Shared.__add__, interleaved(self._party, list(calls)))
 
     def _sums(

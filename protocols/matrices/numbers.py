@@ -129,7 +129,7 @@ class _Masked:
                 return concatenate([sums, sums.like(sums.ring.zeros((sums.size, sums.size)))])
             return block.inner(concatenate([g[None, rows], block.scaled(h[rows])]))
 
-        calls = list(map(partial(partial, of_block), self._blocks, self._rows))
+        calls = list(map(partial(partial, of_block), self._blocks, self._rows, strict=True))
         return reduce(Shared.__add__, interleaved(self._party, calls))
 
 
@@ -195,7 +195,7 @@ class _Planes:
             return np.hstack(list(matrix.products(own, other)))[0, : self._x.rows]
 
         def product(vector: int) -> Shared:
-            calls = map(partial(partial, noisy, vector), lows, [*lows[1:], ring.bits])
+            calls = map(partial(partial, noisy, vector), lows, [*lows[1:], ring.bits], strict=True)
             sums = Shared(tiling.modulus, np.stack(party.together(*calls)), party.leads)
             digits = denoise(party, sums, tiling.shift, ring)
             return (digits * np.array([1 << low for low in lows], object)[:, None]).sum(0)
@@ -220,7 +220,9 @@ class _SummedPlanes(_Planes):
         def vectors(share: Shared, rows: slice) -> Shared:
             return concatenate([g[None, rows], self._scaled(share.narrow(h.ring.bits), h[rows], bits)])
 
-        by_plane = self._histograms(count, list(map(partial(partial, vectors), self._shares, self._rows)))
+        by_plane = self._histograms(
+            count, list(map(partial(partial, vectors), self._shares, self._rows, strict=True))
+        )
         by_plane, total = extend(party, by_plane[:, :-1], x.ring), x.ring.zeros((count, x.terms))
         for first, terms in zip([0, self._widths[0]], self._terms, strict=True):
             own = by_plane[:, first : first + len(terms) * len(self._values)]

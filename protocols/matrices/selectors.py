@@ -51,7 +51,7 @@ class Selectors:
     def rows(self) -> int:
         return self.buckets.shape[1]
 
-    def take(self, rows: range) -> "Selectors":
+    def take(self, rows: range) -> Selectors:
         return replace(self, buckets=np.ascontiguousarray(self.buckets[:, rows.start : rows.stop]))
 
     def answers(self, rows: slice) -> np.ndarray:

@@ -80,4 +80,4 @@ def test_every_party_records_what_its_mode_discloses(mode, parties, expected):
     stopping = {"validation_fraction": 0.2, "early_stopping_rounds": 2}
     for outcome in train(data, parameters=stopping, start=start).values():
         assert len(outcome.disclosures) == len(expected)
-        assert all(map(str.startswith, outcome.disclosures, expected))
+        assert all(map(str.startswith, outcome.disclosures, expected, strict=False))

@@ -53,7 +53,7 @@ def run(given: Namespace) -> None:
         say(f"Verified   {record.path}: {record.head.owner}'s record, {counted(len(record.entries), 'line')}")
 
 
-def _lines(entry: "Entry", owner: str) -> list[str]:
+def _lines(entry: Entry, owner: str) -> list[str]:
     own = entry.statements[owner]
     refusals = [f"{name} refused: {each.refusal}" for name, each in entry.statements.items() if each.refusal]
     facts = [f"{own.task or 'a task'} {'refused' if refusals else own.state}"]

@@ -77,7 +77,7 @@ def run_check(given: Namespace) -> None:
         say("Estimate   needs --rows and --columns, or --data at every party")
 
 
-def _assumed(given: Namespace, job: "JobFile") -> tuple[int, tuple[int, ...]]:
+def _assumed(given: Namespace, job: JobFile) -> tuple[int, tuple[int, ...]]:
     """The rows and the widths of numeric columns without blanks, dealt evenly to the parties."""
     if given.rows is None and given.columns is None:
         return 0, ()
@@ -92,7 +92,7 @@ def _assumed(given: Namespace, job: "JobFile") -> tuple[int, tuple[int, ...]]:
     )
 
 
-def _show_job(job: "JobFile") -> None:
+def _show_job(job: JobFile) -> None:
     say(f"Job        mode {job.mode}; {job.label_holder} holds the label")
     for name, endpoint in job.endpoints.items():
         say(f"Process    {name}, {f'at {endpoint.address}' if endpoint.address else 'which only dials out'}")
@@ -109,7 +109,7 @@ def _show_routes(routes: Sequence[Route]) -> None:
         )
 
 
-def _show_estimates(job: "JobFile", rows: int, widths: tuple[int, ...], routes: Sequence[Route]) -> None:
+def _show_estimates(job: JobFile, rows: int, widths: tuple[int, ...], routes: Sequence[Route]) -> None:
     """One for each back end that these parties could use, the job's own first."""
     from xgb.learners import learner_of
 

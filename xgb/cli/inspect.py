@@ -36,7 +36,7 @@ def run(given: Namespace) -> None:
         say("These parts come from different runs, and cannot be used together.")
 
 
-def _facts(part: "Part") -> list[tuple[str, str]]:
+def _facts(part: Part) -> list[tuple[str, str]]:
     from xgb.learners import learner_of
 
     model, shape, record = part.model, part.model.shape, part.record

@@ -41,7 +41,7 @@ class Columns(Mapping[str, Column]):
     @classmethod
     def infer(
         cls, table: Table, exclude: Iterable[str] = (), keep_table: bool = False, double: bool = False
-    ) -> "Columns":
+    ) -> Columns:
         """Type the columns for training. `exclude` names the label, the ids and the like."""
         left_out = {table.require(name) for name in (*exclude, *table.options.drop)}
         declared = {table.require(name) for name in table.options.categorical}
@@ -61,7 +61,7 @@ class Columns(Mapping[str, Column]):
         return cls(schema, table.rows, parsed, table if lazy or keep_table else None, absent=table.absent)
 
     @classmethod
-    def read(cls, table: Table, schema: Schema) -> "Columns":
+    def read(cls, table: Table, schema: Schema) -> Columns:
         """Read the columns that training used, by name. Others are ignored."""
         used = [each for each in schema.columns if each.used]
         require_each(table, [each.name for each in used])
@@ -71,7 +71,7 @@ class Columns(Mapping[str, Column]):
         parsed = {each.name: spellings.read(table, each) for each in schema.columns}
         return cls(schema, table.rows, parsed, None, absent=table.absent)
 
-    def take(self, rows: np.ndarray | Sequence[int] | slice) -> "Columns":
+    def take(self, rows: np.ndarray | Sequence[int] | slice) -> Columns:
         """These rows, in this order. Those of a Parquet file are still unread."""
         rows = slice(rows.start, rows.stop, rows.step) if isinstance(rows, range) else rows
         if self._table is not None:
@@ -81,17 +81,17 @@ class Columns(Mapping[str, Column]):
         count = len(range(self.rows)[chosen] if isinstance(chosen, slice) else chosen)
         return Columns(self.schema, count, {name: each[chosen] for name, each in self._parsed.items()}, None)
 
-    def spread(self, rows: np.ndarray) -> "Columns":
+    def spread(self, rows: np.ndarray) -> Columns:
         """`take`, with blanks for each BLANK_ROW."""
         table = None if self._table is None else self._table.spread(rows)
         parsed = {name: spread(each, rows) for name, each in self._parsed.items()}
         return Columns(self.schema, len(rows), parsed, table, self._divisors, rows == BLANK_ROW)
 
-    def own(self) -> "Columns":
+    def own(self) -> Columns:
         """Without the rows that a join left blank."""
         return self if self._absent is None else self.take(np.flatnonzero(~self._absent))
 
-    def held(self) -> "Columns":
+    def held(self) -> Columns:
         """The columns of a short table, read once and for all: a wide Parquet file is slow to go through."""
         return (
             Columns(self.schema, self.rows, dict(self), None, absent=self._absent) if self.rows <= _SHORT else self

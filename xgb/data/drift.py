@@ -38,7 +38,7 @@ class Scale:
     small: Finite
 
     @classmethod
-    def of(cls, values: np.ndarray) -> "Scale":
+    def of(cls, values: np.ndarray) -> Scale:
         commonest = _commonest(values)
         rest = values[values != commonest]
         low, high = np.quantile(rest if len(rest) else [commonest], [0.01, 0.99], method="nearest").tolist()

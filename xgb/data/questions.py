@@ -99,7 +99,7 @@ class Questions:
         max_bin: int,
         constrained: Collection[str] = (),
         width: int | None = None,
-    ) -> "Questions":
+    ) -> Questions:
         """Choose each column's buckets. The result does not depend on the order of the rows.
 
         `constrained` names the columns that have a monotone constraint.

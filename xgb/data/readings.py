@@ -1,7 +1,5 @@
 """Reading one column of a table as numbers, dates or categories, with errors that name the cell."""
 
-from typing import TypeVar
-
 import numpy as np
 import polars as pl
 
@@ -10,8 +8,6 @@ from xgb.data import bands, cells
 from xgb.data.tables import Table
 from xgb.data.values import FEW, Categories, folded
 from xgb.text import quoted
-
-Style = TypeVar("Style")
 
 
 class Reading:
@@ -159,7 +155,7 @@ class Reading:
     def _words(self) -> pl.Series:
         return cells.words(self.distinct()[0], cells.NO_NUMBER)
 
-    def _choose(
+    def _choose[Style](
         self, parsed: dict[Style, pl.Series], usual: Style | None, guess: bool, what: str, flags: str
     ) -> tuple[np.ndarray | None, Style | None]:
         """The style that explains the most rows. On a tie that matters, `usual` decides."""

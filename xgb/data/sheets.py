@@ -29,7 +29,7 @@ class Sheet:
     faults: dict[str, str] = field(default_factory=dict)  # why a column of `body` cannot be read
     exact: list[pl.Series] = field(default_factory=list)  # the columns that `body` has rounded, with every digit
 
-    def take(self, rows: slice | np.ndarray) -> "Sheet":
+    def take(self, rows: slice | np.ndarray) -> Sheet:
         """The rows of a slice, or those that are flagged."""
         body = self.body[rows] if isinstance(rows, slice) else self.body.filter(rows)
         return replace(self, body=body, lines=self.lines[rows], fields=self.fields[rows])

@@ -105,13 +105,13 @@ class Table:
             return parquet.plain(
                 span if isinstance(rows, range) else span.gather(rows - first), self.options.encoding
             )
-        except (UnicodeError, LookupError):
+        except UnicodeError, LookupError:
             raise InputError(
                 f"{self.source}, column {name!r} holds bytes that are not {self.options.encoding} text; "
                 "name their encoding with --encoding, or drop it"
             ) from None
 
-    def take(self, rows: np.ndarray | Sequence[int] | slice) -> "Table":
+    def take(self, rows: np.ndarray | Sequence[int] | slice) -> Table:
         """These rows, in this order. Messages still give the lines of the file."""
         chosen = self.selection
         if isinstance(rows, slice) and rows.step in (None, 1):
@@ -120,11 +120,11 @@ class Table:
             chosen = np.arange(chosen.start, chosen.stop)
         return replace(self, selection=chosen[rows])
 
-    def spread(self, rows: np.ndarray) -> "Table":
+    def spread(self, rows: np.ndarray) -> Table:
         """`take`, with blanks for each BLANK_ROW."""
         return replace(self, selection=np.where(rows == BLANK_ROW, BLANK_ROW, self.take(rows).selection))
 
-    def read_as(self, version: int, missing: tuple[str, ...]) -> "Table":
+    def read_as(self, version: int, missing: tuple[str, ...]) -> Table:
         """The same table, under a model's rules and with its words for a missing value."""
         return replace(
             self, version=version, options=replace(self.options, missing=(*self.options.missing, *missing))

@@ -22,7 +22,7 @@ class Categories:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "Categories":
+    def __getitem__(self, rows: np.ndarray | slice) -> Categories:
         return Categories(self.codes[rows], self.names, self.loose)
 
     def counts(self) -> np.ndarray:

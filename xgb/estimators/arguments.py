@@ -23,7 +23,7 @@ class Examples:
     base_margin: np.ndarray | None
 
     @classmethod
-    def of(cls, data: Any, y: Any, weight: Any, base_margin: Any) -> "Examples":
+    def of(cls, data: Any, y: Any, weight: Any, base_margin: Any) -> Examples:
         pooled = Pooled.of(data)
         if y is None:
             raise InputError("fit requires y to be passed, but the target y is None")

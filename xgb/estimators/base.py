@@ -25,7 +25,7 @@ from xgb.objectives import Logistic
 from xgb.run.connection import Listener
 from xgb.run.local import Local
 from xgb.run.progress import showing
-from xgb.run.task import R, Request
+from xgb.run.task import Outcome, Request
 from xgb.tasks.evaluate import Evaluate
 from xgb.tasks.importance import KINDS, Importance
 from xgb.tasks.predict import Predict, PredictOutcome
@@ -54,7 +54,7 @@ class SecureEstimator(Settings):
         eval_set: Sequence[tuple[Any, Any]] | None = None,
         sample_weight_eval_set: Sequence[Any] | None = None,
         base_margin_eval_set: Sequence[Any] | None = None,
-        xgb_model: "SecureEstimator | str | os.PathLike[str] | None" = None,
+        xgb_model: SecureEstimator | str | os.PathLike[str] | None = None,
         verbose: bool | int | None = False,
         **others: Any,
     ) -> Self:
@@ -210,7 +210,7 @@ class SecureEstimator(Settings):
         drifting = layout.select(self.allow_drift, "allow_drift")
         return {"allow_drift": drifting, "workers": self.workers, "ray": self.ray, **Matching.named_by(self)}
 
-    def _run(self, requests: Mapping[str, Request[R]], listener: Listener = None) -> dict[str, R]:
+    def _run[R: Outcome](self, requests: Mapping[str, Request[R]], listener: Listener = None) -> dict[str, R]:
         seat = self._seat()
         if seat is not None and list(requests) != [seat.party]:
             raise InputError(f"this model has the parts of {', '.join(requests)}, so it takes no job file")

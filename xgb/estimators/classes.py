@@ -26,7 +26,7 @@ class Classes:
     turned: bool = False
 
     @classmethod
-    def of(cls, y: np.ndarray) -> "Classes":
+    def of(cls, y: np.ndarray) -> Classes:
         values = np.array(sorted(set(_listed(y))), y.dtype)
         check_classification_targets(values[:2] if y.dtype.kind in "OU" else y)
         if len(values) < 2:
@@ -37,7 +37,7 @@ class Classes:
         return cls(values, _names(texts))
 
     @classmethod
-    def named(cls, names: tuple[str, ...]) -> "Classes":
+    def named(cls, names: tuple[str, ...]) -> Classes:
         """For a model that was trained on files, where all is text: whole numbers become numbers again."""
         turned = len(names) == 2 and _names(names[::-1]) == names[::-1]
         names = names[::-1] if turned else names
@@ -45,7 +45,7 @@ class Classes:
         whole = tuple(numbers.cast(pl.String)) == names
         return cls(numbers.to_numpy() if whole else np.array(names, object), names, turned)
 
-    def with_positive(self, value: Any) -> "Classes":
+    def with_positive(self, value: Any) -> Classes:
         if len(self.values) != 2 or value not in (values := self.values.tolist()):
             listed = listing(list(map(str, self.values.tolist())))
             raise InputError(f"positive must be one of two classes, but it is {quoted(value)} and y has {listed}")

@@ -39,7 +39,7 @@ class Pooled:
     numbered: bool = False
 
     @classmethod
-    def of(cls, data: Any) -> "Pooled":
+    def of(cls, data: Any) -> Pooled:
         if isinstance(data, pl.LazyFrame):
             data = data.collect()
         if isinstance(data, pl.DataFrame):
@@ -79,14 +79,14 @@ class Layout:
     ids: tuple[str, ...] = ()
 
     @classmethod
-    def of_one(cls, pooled: Pooled, party: str, ids: Any) -> "Layout":
+    def of_one(cls, pooled: Pooled, party: str, ids: Any) -> Layout:
         names = tuple(pooled.columns)
         ids = () if ids is None else _select(names, pooled.numbered, {"ids": ids})[0]
         features = tuple(name for name in names if name not in ids)
         return cls(names, pooled.named, {party: features}, pooled.numbered, ids)
 
     @classmethod
-    def assign(cls, pooled: Pooled, parties: Mapping[str, Any] | None) -> "Layout":
+    def assign(cls, pooled: Pooled, parties: Mapping[str, Any] | None) -> Layout:
         names = tuple(pooled.columns)
         if parties is None:
             half = (len(names) + 1) // 2

@@ -14,7 +14,7 @@ from xgb.run.connection import Listener
 from xgb.run.job_file import JobFile, read_job
 from xgb.run.member import FilePath
 from xgb.run.remote import Standing
-from xgb.run.task import R, Request
+from xgb.run.task import Outcome, Request
 
 _idle: defaultdict[tuple[Any, ...], list[Standing]] = defaultdict(list)  # each thread at work has one of its own
 
@@ -28,7 +28,7 @@ class Seat:
     key: Path
 
     @classmethod
-    def of(cls, job: FilePath | None, party: str | None, key: FilePath | None) -> "Seat | None":
+    def of(cls, job: FilePath | None, party: str | None, key: FilePath | None) -> Seat | None:
         """None for a simulation."""
         if job is None and party is None and key is None:
             return None
@@ -39,7 +39,9 @@ class Seat:
             raise InputError(f"an estimator is the label holder's, so as_party must be {read.label_holder!r}")
         return cls(read, party, Path(key).expanduser().absolute())
 
-    def run(self, requests: Mapping[str, Request[R]], dealer: bool, listener: Listener) -> dict[str, R]:
+    def run[R: Outcome](
+        self, requests: Mapping[str, Request[R]], dealer: bool, listener: Listener
+    ) -> dict[str, R]:
         idle = _idle[self.job.files, self.job.digest, *self.job.fingerprints.values(), self.key, bool(dealer)]
         try:
             connection = idle.pop()

@@ -5,7 +5,7 @@ import inspect
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar, Self, TypeVar, cast
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -16,7 +16,6 @@ from xgb.parameters import CLASSES, SPECS, Parameters, read_parameters
 from xgb.text import quoted
 
 Callback = Callable[[int, dict[str, float]], bool | None]
-Fields = TypeVar("Fields", bound=type)
 
 _OWN = {
     "parties": "each party's columns, by name or position; the first holds the labels; two halves if unset",
@@ -42,7 +41,7 @@ _OWN = {
 }
 
 
-def taking_others(cls: Fields) -> Fields:
+def taking_others[Fields: type](cls: Fields) -> Fields:
     """Let a dataclass's constructor take any keyword. As scikit-learn wants, it is `fit` that judges them."""
     assign, known = vars(cls)["__init__"], {each.name for each in fields(cls)}
 

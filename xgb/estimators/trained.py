@@ -73,7 +73,7 @@ class Trained:
         return json.dumps(to_builtins(notes)).encode()
 
     @classmethod
-    def load(cls, folder: Path, only: str | None = None) -> "Trained":
+    def load(cls, folder: Path, only: str | None = None) -> Trained:
         """Read a folder from `save` or from the command line: all parties' parts, or the `only` one's."""
         if folder.is_file():
             raise InputError(f"{folder} is a file; give the folder that holds all the parties' parts")

@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any, BinaryIO, Literal, NoReturn, TypeVar
+from typing import Any, BinaryIO, Literal, NoReturn
 
 import msgspec
 from cryptography.x509 import Certificate
@@ -76,11 +76,8 @@ class Head(Struct, forbid_unknown_fields=True):
     size: int = 0
     seal: bytes = b""
 
-    def after(self, line: bytes) -> "Head":
+    def after(self, line: bytes) -> Head:
         return replace(self, last=_hash(line), number=self.number + 1, size=self.size + len(line))
-
-
-Sealed = TypeVar("Sealed", Entry, Head)
 
 
 def signable(value: Any) -> bytes:
@@ -115,7 +112,7 @@ class AuditWriter:
             with open(head_of(self._path), "r+b") as beside:
                 beside.write(self._sealed(head.after(line)).ljust(_HEAD_BYTES))
 
-    def _sealed(self, value: Sealed) -> bytes:
+    def _sealed[Sealed: (Entry, Head)](self, value: Sealed) -> bytes:
         return signable(replace(value, seal=sign(self._key, signable(replace(value, seal=b"")))))
 
     def _is_own(self, head: Head, file: BinaryIO) -> bool:
@@ -167,7 +164,7 @@ def _read_head(path: Path) -> Head:
     try:
         with open(head_of(path), "rb") as file:
             head = msgspec.json.decode(file.read(_HEAD_BYTES), type=Head)
-    except (OSError, ValueError, msgspec.DecodeError):
+    except OSError, ValueError, msgspec.DecodeError:
         raise InputError(
             f"{head_of(path)}, which says where the audit record ends, is missing or damaged"
         ) from None
@@ -209,7 +206,7 @@ def verify(path: Path, certificates: Mapping[tuple[str, str], Certificate]) -> V
         where = f"line {number:,}"
         try:
             entry = msgspec.json.decode(line, type=Entry)
-        except (ValueError, msgspec.DecodeError):
+        except ValueError, msgspec.DecodeError:
             fail("was altered or cut short: it is not an entry")
         if (own := entry.statements.get(owner)) is None or signable(entry) + b"\n" != line:
             fail("was altered")

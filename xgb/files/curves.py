@@ -16,7 +16,7 @@ _CHANCE: dict[str, Any] = {"color": "grey", "linestyle": "--", "linewidth": 1}
 _MOST_NUMBERED = 20  # classes, beyond which a cell has no room for its count
 
 
-def of_two_classes(metrics: Mapping[str, Any]) -> "Figure":
+def of_two_classes(metrics: Mapping[str, Any]) -> Figure:
     """The ROC, KS, lift and calibration curves, each through its ten points."""
     from matplotlib.figure import Figure
     from matplotlib.ticker import PercentFormatter
@@ -65,7 +65,7 @@ def of_two_classes(metrics: Mapping[str, Any]) -> "Figure":
     return figure
 
 
-def of_several_classes(metrics: Mapping[str, Any]) -> "Figure":
+def of_several_classes(metrics: Mapping[str, Any]) -> Figure:
     """The confusion matrix. Cells of a few rows are left white."""
     from matplotlib.figure import Figure
 

@@ -27,7 +27,7 @@ def check(path: Path | None) -> None:
         raise InputError("plots need Matplotlib: pip install 'ssxgb[plot]'")
 
 
-def save(figure: "Figure", path: Path) -> list[str]:
+def save(figure: Figure, path: Path) -> list[str]:
     """Write the figure, and return a note if the fonts lack some letters. SVG leaves the fonts to its viewer."""
     from matplotlib import rc_context
 
@@ -54,7 +54,7 @@ def learning_curve(
     inherited: int = 0,
     kept: int | None = None,
     iteration: str = "iteration",
-) -> "Figure":
+) -> Figure:
     """A panel for each metric. `history` follows `inherited` iterations, and `kept` is marked if it ends later."""
     from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator
@@ -80,7 +80,7 @@ def learning_curve(
     return figure
 
 
-def importances(found: Mapping[str, Mapping[str, Mapping[str, float]]], by: str = "total_gain") -> "Figure":
+def importances(found: Mapping[str, Mapping[str, Mapping[str, float]]], by: str = "total_gain") -> Figure:
     """Bars for the features that matter most, coloured by party. `found` has each party's importances."""
     from matplotlib.figure import Figure
 

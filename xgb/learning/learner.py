@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -19,7 +19,6 @@ from xgb.learning.shape import JobShape
 from xgb.learning.union import Places
 from xgb.objectives.scaling import Labels, Scaling, Targets
 
-S = TypeVar("S", bound=JobShape)
 Arrays = dict[str, Any]  # shares and NumPy arrays, by name. The learner says what they are.
 
 
@@ -40,17 +39,17 @@ class Dataset:
     def rows(self) -> int:
         return self.columns.rows
 
-    def take(self, rows: np.ndarray) -> "Dataset":
+    def take(self, rows: np.ndarray) -> Dataset:
         labels, places = self.labels and self.labels.take(rows), self.places and self.places.take(rows)
         groups = None if self.groups is None else self.groups[rows]
         return Dataset(self.columns.take(rows), labels, groups=groups, places=places)
 
-    def in_union(self) -> "Dataset":
+    def in_union(self) -> Dataset:
         return replace(self, columns=self.columns.spread(self.places.rows)) if self.places else self
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Model(Generic[S]):
+class Model[S: JobShape]:
     """One party's part. `run` is a random name that all parts have in common. Only the label holder has `scaling`.
 
     `iterations` has what each iteration added, such as a boosting round's trees. Any first few are a model too.

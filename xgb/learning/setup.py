@@ -16,9 +16,9 @@ from xgb.agreement import agree
 from xgb.data.columns import Columns
 from xgb.data.questions import Questions
 from xgb.data.values import BLANK_ROW
-from xgb.learning.learner import Dataset, Model, S, Training
+from xgb.learning.learner import Dataset, Model, Training
 from xgb.learning.parameters import JobParameters
-from xgb.learning.shape import Width
+from xgb.learning.shape import JobShape, Width
 
 
 class _Facts(Struct):
@@ -52,7 +52,7 @@ def held_out(parameters: JobParameters, rows: int) -> np.ndarray:
     return chosen
 
 
-def begin(
+def begin[S: JobShape](
     party: Party, training: Training, kind: type[S], cut: Callable[..., Questions] = Questions.fit
 ) -> tuple[Training, Model[S], bool]:
     """The training with its rows settled, the model so far, and whether the validation rows have weights.
@@ -116,7 +116,9 @@ def _check_start(parameters: JobParameters, start: Model) -> None:
             raise InputError(f"the saved model has {name}={then}, and cannot go on with {name}={now}")
 
 
-def _agree_on_shape(party: Party, training: Training, width: int, kind: type[S]) -> tuple[S, str, bool]:
+def _agree_on_shape[S: JobShape](
+    party: Party, training: Training, width: int, kind: type[S]
+) -> tuple[S, str, bool]:
     """Also returns a name for the run, and whether the validation rows have weights. One round."""
     data, validation, start, parameters = training.data, training.validation, training.start, training.parameters
     own = _Facts(width, secrets.token_hex(16))

@@ -45,7 +45,7 @@ class Places:
     joined: int
     required: bool
 
-    def take(self, rows: np.ndarray) -> "Places":
+    def take(self, rows: np.ndarray) -> Places:
         return replace(self, positions=self.positions[rows])
 
     @property

@@ -4,7 +4,7 @@ Each party sends the recipient what its own rows are about. The label holder add
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -18,8 +18,6 @@ from xgb.typed import from_peer
 VERSION = 1
 FIGURES = "coefficient", "standard_error"
 _MESSAGE_BYTES = 1 << 26
-
-T = TypeVar("T")
 
 
 def figures(found: np.ndarray, term: int, exponent: int = 0) -> dict[str, float]:
@@ -35,7 +33,7 @@ def without_rare(party: Party, model: Model, slots: Mapping[str, int]) -> dict[s
     return {name: slot for name, slot in slots.items() if not rare[slot]}
 
 
-def gathered(party: Party, opening: Opening, own: T, kind: Any) -> dict[str, T] | None:
+def gathered[T](party: Party, opening: Opening, own: T, kind: Any) -> dict[str, T] | None:
     """All parties' values, which are of this type, at the recipient."""
     if party.name != (to := opening.to[0]):
         opening.send(party, to, own)

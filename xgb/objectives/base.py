@@ -3,8 +3,6 @@
 Every mode runs the methods that take a party: `ss` on shares, the others as a party that is alone.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Two classes: p = 1 / (1 + e^-m), g = p - y and h = p (1 - p)."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 

@@ -26,7 +26,7 @@ class Labels:
     weights: np.ndarray | None = None
     base_margin: np.ndarray | None = None
 
-    def take(self, rows: np.ndarray) -> "Labels":
+    def take(self, rows: np.ndarray) -> Labels:
         weights, base_margin = (None if each is None else each[rows] for each in (self.weights, self.base_margin))
         return Labels(self.values[rows], self.classes, weights, base_margin)
 
@@ -76,7 +76,7 @@ class Targets:
     hessian_unit: float = 1.0
     weight_unit: float = 1.0
 
-    def take(self, rows: range | np.ndarray) -> "Targets":
+    def take(self, rows: range | np.ndarray) -> Targets:
         some = slice(rows.start, rows.stop) if isinstance(rows, range) else rows
         return replace(self, labels=self.labels[:, some], weights=self.weights[some], start=self.start[:, some])
 

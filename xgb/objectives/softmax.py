@@ -1,7 +1,5 @@
 """Several classes, each with a margin: p = e^m / sum of e^m, g = p - y and, as in XGBoost, h = 2 p (1 - p)."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 

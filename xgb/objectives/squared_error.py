@@ -1,7 +1,5 @@
 """Amounts: g = m - y and h = 1. The labels are taken less their first margins, and divided by their spread."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from functools import cached_property

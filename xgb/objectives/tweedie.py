@@ -5,8 +5,6 @@ into the exponents, so that only A and B themselves have to suit the fixed point
 log w and log w y (for a power of 1, w y itself), where w is the weight over `gradient_unit`.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from functools import cached_property

@@ -24,7 +24,7 @@ class Allowance(Struct):
     expires: Any = None  # once `checked`, the last moment
     params: dict[str, Any] = msgspec.field(default_factory=dict)
 
-    def checked(self) -> "Allowance":
+    def checked(self) -> Allowance:
         params = {name: _range(name, given) for name, given in self.params.items()}
         return msgspec.structs.replace(self, expires=_last_moment(self.expires), params=params)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from time import perf_counter
-from typing import Any, Generic, Self
+from typing import Any, Self
 
 import mpc
 from mpc.errors import InputError
@@ -15,7 +15,7 @@ from xgb.files.output import discard_drafts
 from xgb.gate import Gate
 from xgb.learning.parameters import JobParameters
 from xgb.matching import Matching
-from xgb.run.task import Job, R, Request, Usage, matching_of
+from xgb.run.task import Job, Outcome, Request, Usage, matching_of
 
 Listener = Callable[[str, Any], Any] | None  # hears a party's name, and each event that `xgb.run.task` lists
 
@@ -29,10 +29,10 @@ def load_kernels() -> None:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Admitted(Generic[R]):
+class Admitted[R: Outcome]:
     """A task that has its party's consent. `order` is the parties' in the protocols."""
 
-    work: Callable[["mpc.Party", Gate], R]
+    work: Callable[[mpc.Party, Gate], R]
     terms: Terms
     consent: Consent
     label_holder: str | None
@@ -45,7 +45,7 @@ class Admitted(Generic[R]):
     matching: Matching | None
 
 
-def perform(party: "mpc.Party", task: Admitted[R]) -> R:
+def perform[R: Outcome](party: mpc.Party, task: Admitted[R]) -> R:
     """Do one party's work, once the parties have met and agreed."""
     began, gate = perf_counter(), Gate(party, task.consent, task.label_holder, task.matching)
     party.lanes.plan = replace(party.lanes.plan, workers=task.workers, ray=task.ray)
@@ -70,7 +70,7 @@ class Connection:
     def __exit__(self, *failure: Any) -> None:
         self._stack.__exit__(*failure)
 
-    def run(self, requests: Mapping[str, Request[R]]) -> dict[str, R]:
+    def run[R: Outcome](self, requests: Mapping[str, Request[R]]) -> dict[str, R]:
         """Run one task. An error that follows a disclosure has the record as `disclosures`, and in its notes."""
         self.disclosed = ()
         try:
@@ -82,12 +82,12 @@ class Connection:
                 error.add_note("\n  ".join(["Disclosed before this error:", *self.disclosed]))
             raise
 
-    def vet(self, party: str, request: Request[R]) -> None:
+    def vet[R: Outcome](self, party: str, request: Request[R]) -> None:
         """Refuse now what this party would refuse by itself, and meet nobody."""
         with ExitStack() as claims:
             self._admit(party, request, claims)
 
-    def _run(self, requests: Mapping[str, Request[R]], claims: ExitStack) -> dict[str, R]:
+    def _run[R: Outcome](self, requests: Mapping[str, Request[R]], claims: ExitStack) -> dict[str, R]:
         raise NotImplementedError
 
     def _report(self, party: str, event: Any) -> Any:
@@ -95,7 +95,7 @@ class Connection:
             self.disclosed += (event[-1],)
         return self.on_report(party, event) if self.on_report else None
 
-    def _admit(self, party: str, request: Request[R], claims: ExitStack) -> Admitted[R]:
+    def _admit[R: Outcome](self, party: str, request: Request[R], claims: ExitStack) -> Admitted[R]:
         """All that a party checks by itself."""
         job, task = self.job, request.task(self.job, party)
         holder, order, parameters = job.label_holder, job.parties, task.parameters

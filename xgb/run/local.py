@@ -8,7 +8,7 @@ from mpc.names import check_party_names
 from mpc.simulation import simulate
 from xgb.agreement import check_terms
 from xgb.run.connection import Connection, Listener, load_kernels, perform
-from xgb.run.task import Job, R, Request
+from xgb.run.task import Job, Outcome, Request
 
 
 class Local(Connection):
@@ -28,7 +28,7 @@ class Local(Connection):
         super().__init__(Job(names), names, dealer, on_report)
         self._launch = launch
 
-    def _run(self, requests: Mapping[str, Request[R]], claims: ExitStack) -> dict[str, R]:
+    def _run[R: Outcome](self, requests: Mapping[str, Request[R]], claims: ExitStack) -> dict[str, R]:
         requests = type(requests[self.here[0]]).side_by_side(requests)
         # In order of name, so that of two runs that start together one gets all of a folder.
         admitted = {name: self._admit(name, requests[name], claims) for name in sorted(self.here)}

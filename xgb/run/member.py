@@ -157,7 +157,7 @@ class Member:
     @contextmanager
     def party(
         self, terms: Terms, order: Sequence[str], plan: WorkerPlan, measuring: bool = False, idle: bool = False
-    ) -> Iterator["mpc.Party"]:
+    ) -> Iterator[mpc.Party]:
         """This party, once all agree on the job and on `terms`. `order` is the parties' in the protocols."""
         ours = {"task": terms["task"], **self._terms, **terms, "disclose": self._job.listed}
         with (
@@ -166,7 +166,7 @@ class Member:
         ):
             yield party
 
-    def joining(self, links: TlsLinks, wish: _Wish | None, plan: WorkerPlan) -> "mpc.Party":
+    def joining(self, links: TlsLinks, wish: _Wish | None, plan: WorkerPlan) -> mpc.Party:
         """A standing partner has no wish of its own, and is told the label holder's."""
         self.links, holder, dealer = links, self._job.label_holder, {DEALER} & self.endpoints.keys()
         wish = wish or self._wish_of(links, holder)

@@ -60,7 +60,7 @@ class Minutes:
             refusal=refusal,
         )
 
-    def sign(self, party: "mpc.Party", state: State, refusal: str = "") -> dict[str, Statement]:
+    def sign(self, party: mpc.Party, state: State, refusal: str = "") -> dict[str, Statement]:
         """Enter all parties' statements, which hold only what all know. Two rounds."""
         statements = agree(party, self._statement(state, refusal), Statement)
         signatures = agree(party, sign(self._key, message := signable(statements)), bytes)

@@ -13,7 +13,7 @@ from xgb.agreement import agree
 from xgb.run.connection import Admitted, Connection, Listener, perform
 from xgb.run.job_file import JobFile
 from xgb.run.member import FilePath, Member
-from xgb.run.task import R, Request
+from xgb.run.task import Outcome, Request
 from xgb.text import printable
 
 
@@ -45,7 +45,7 @@ class Remote(Connection):
         self._stack.enter_context(self._member.excusing())
         return self
 
-    def _run(self, requests: Mapping[str, Request[R]], claims: ExitStack) -> dict[str, R]:
+    def _run[R: Outcome](self, requests: Mapping[str, Request[R]], claims: ExitStack) -> dict[str, R]:
         ((name, request),) = requests.items()
         task, plan = self._admit(name, request, claims), self._member.plan(request.workers, request.ray)
         with self._member.party(task.terms, task.order, plan, request.measures_links) as self._party:
@@ -92,7 +92,7 @@ class Remote(Connection):
         holder = self.job.parties[0]
         return agree(self._party, ask if self._party.name == holder else None, Ask | None)[holder]
 
-    def _attempt(self, request: Request[R], task: Admitted[R]) -> R | Exception:
+    def _attempt[R: Outcome](self, request: Request[R], task: Admitted[R]) -> R | Exception:
         """An error that leaves the connection usable is returned."""
         try:
             with self._scope():
@@ -105,10 +105,10 @@ class Remote(Connection):
         except (InputError, Abandoned) as error:
             return error
 
-    def _begin(self, task: Admitted[R]) -> None:
+    def _begin[R: Outcome](self, task: Admitted[R]) -> None:
         self._member.minutes.begin(task.terms["task"], task.model_id, task.terms["disclose"])
 
-    def _agree(self, task: Admitted[R]) -> None:
+    def _agree[R: Outcome](self, task: Admitted[R]) -> None:
         self._party.lanes.plan = self._member.plan(task.workers, task.ray)
         agree(self._party, terms=task.terms)
 
@@ -116,7 +116,7 @@ class Remote(Connection):
         with suppress(Abandoned), self._party.task():  # one that expects more says so itself
             self._hear()
 
-    def _perform(self, task: Admitted[R], keep: Callable[[R], None] = lambda outcome: None) -> R:
+    def _perform[R: Outcome](self, task: Admitted[R], keep: Callable[[R], None] = lambda outcome: None) -> R:
         party, minutes = self._party, self._member.minutes
         self._begin(task)
         minutes.sign(party, "began")
@@ -155,7 +155,7 @@ class Standing(Remote):
         with suppress(PeerError):
             self._stack.close()
 
-    def _run(self, requests: Mapping[str, Request[R]], claims: ExitStack) -> dict[str, R]:
+    def _run[R: Outcome](self, requests: Mapping[str, Request[R]], claims: ExitStack) -> dict[str, R]:
         ((name, request),) = requests.items()
         try:
             task = self._admit(name, request, claims)

@@ -19,7 +19,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
 import msgspec
 
@@ -59,7 +59,7 @@ class Usage:
         return self.phases.get("psi", Cost()).seconds
 
     @classmethod
-    def total(cls, outcomes: Iterable["Outcome"]) -> "Usage":
+    def total(cls, outcomes: Iterable[Outcome]) -> Usage:
         """Bytes add up over the parties. Of everything else the largest counts."""
         usages = [outcome.usage for outcome in outcomes]
         names = dict.fromkeys(name for usage in usages for name in usage.phases)
@@ -79,9 +79,6 @@ class Outcome:
     disclosures: tuple[str, ...] = ()
     routes: Sequence[Route] = ()  # if the request `measures_links`
     model_id: str = ""  # of a model that the task made
-
-
-R = TypeVar("R", bound=Outcome, covariant=True)
 
 
 @dataclass(frozen=True)
@@ -114,13 +111,13 @@ class Job:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Task(Generic[R]):
+class Task[R: Outcome]:
     """A request that is ready to run. `work` starts once all parties hold the same `terms`, and consent.
 
     `needs` has every kind of disclosure that the work may make, with the recipients that it cannot do without.
     """
 
-    work: Callable[["mpc.Party", Gate], R]
+    work: Callable[[mpc.Party, Gate], R]
     terms: Terms
     needs: Consent
     model: Envelope | None = None  # which gives the parties' order, the label holder and the mode
@@ -144,7 +141,7 @@ class Served:
             self._fields |= {each.name: each.type for each in fields(TableSource) if each.name in vars(Matching())}
         self.kind = msgspec.defstruct("Asked", list(self._fields.items()), forbid_unknown_fields=True)
 
-    def fields_of(self, request: "Request") -> dict[str, Any]:
+    def fields_of(self, request: Request) -> dict[str, Any]:
         asked = {name: getattr(request, name) for name in self.kind.__struct_fields__}
         return msgspec.to_builtins(asked, enc_hook=lambda x: dict(x) if isinstance(x, Mapping) else x.item())
 
@@ -155,7 +152,7 @@ class Desk(Protocol):
     source: TableSource
     groups: Mapping[str, Sequence[str]]  # of its columns, for explanations
 
-    def table(self, wait: bool = True) -> "Table":
+    def table(self, wait: bool = True) -> Table:
         """The same object until the file changes. Without `wait`, the old one serves while the new one is read."""
 
     def workshop(self, ticket: str) -> Path:
@@ -165,7 +162,7 @@ class Desk(Protocol):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Request(Generic[R]):
+class Request[R: Outcome]:
     """What one party asks for. Its fields are the arguments of the task's function in `xgb`.
 
     A launcher imports a task's file, and so does a process that has yet to meet its peers. So that file imports

@@ -42,7 +42,7 @@ class Check(Request[CheckOutcome], TableSource):
         table_terms(self)
         return Task(partial(self._work, job), {"giving --data": self.has_data}, {})
 
-    def _work(self, job: Job, party: "mpc.Party", gate: Gate) -> CheckOutcome:
+    def _work(self, job: Job, party: mpc.Party, gate: Gate) -> CheckOutcome:
         from xgb.data.columns import Columns
         from xgb.intake.alignment import load
         from xgb.learners import learner_of

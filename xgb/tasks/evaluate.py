@@ -46,7 +46,7 @@ class Evaluate(Request[EvaluateOutcome], TableSource):
         needs[EVALUATION] = (HOLDER, *self.metrics_to)
         return Task(self._work, {"rounds": self.rounds, **terms}, needs, model)
 
-    def _work(self, party: "mpc.Party", gate: Gate) -> EvaluateOutcome:
+    def _work(self, party: mpc.Party, gate: Gate) -> EvaluateOutcome:
         from xgb.data.columns import Columns
         from xgb.files import storage
         from xgb.intake.alignment import align, check_drift, check_matching, load, suspected_keys

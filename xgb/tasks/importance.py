@@ -30,7 +30,7 @@ class Importance(Request[ImportanceOutcome]):
     def task(self, job: Job, party: str) -> Task[ImportanceOutcome]:
         return Task(self._work, {}, {IMPORTANCE: (EVERYONE,)}, unseal(self.model, party))
 
-    def _work(self, party: "mpc.Party", gate: Gate) -> ImportanceOutcome:
+    def _work(self, party: mpc.Party, gate: Gate) -> ImportanceOutcome:
         from xgb.files import storage
         from xgb.learners import learner_of
 

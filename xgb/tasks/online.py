@@ -32,7 +32,7 @@ class Online(Request[Outcome]):
     model: Stored
     ids: tuple[str, ...]
     groups: GroupSource = None  # of this party's own columns, for reasons
-    inbox: "Inbox | None" = None
+    inbox: Inbox | None = None
     desk: Desk | None = None
 
     @classmethod
@@ -54,7 +54,7 @@ class Online(Request[Outcome]):
         }
         return Task(self._work, {"the number of id columns": len(self.ids)}, needs, model)
 
-    def _work(self, party: "mpc.Party", gate: Gate) -> Outcome:
+    def _work(self, party: mpc.Party, gate: Gate) -> Outcome:
         from xgb.files import storage
         from xgb.intake.directory import Directory
         from xgb.intake.lookups import Answerer, Asker

@@ -89,7 +89,7 @@ class Predict(Request[PredictOutcome], TableSource):
         scale: tuple[float, float] | None,
         asked: Explanation,
         groups: Mapping[str, Sequence[str]],
-        party: "mpc.Party",
+        party: mpc.Party,
         gate: Gate,
     ) -> PredictOutcome:
         from xgb.data.columns import Columns

@@ -51,7 +51,7 @@ class Psi(Request[PsiOutcome], TableSource):
             raise InputError("psi finds the ids that all parties have, so it takes no other join")
         return Task(self._work, *table_terms(self), out=self.out)
 
-    def _work(self, party: "mpc.Party", gate: Gate) -> PsiOutcome:
+    def _work(self, party: mpc.Party, gate: Gate) -> PsiOutcome:
         import polars as pl
 
         from xgb.data.ids import read_ids

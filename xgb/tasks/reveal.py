@@ -43,7 +43,7 @@ class Reveal(Request[RevealOutcome]):
         out = self.out if party == to else None
         return Task(partial(self._work, to), {"to": to}, {MODEL: (to,)}, unseal(self.model, party), out=out)
 
-    def _work(self, to: str, party: "mpc.Party", gate: Gate) -> RevealOutcome:
+    def _work(self, to: str, party: mpc.Party, gate: Gate) -> RevealOutcome:
         from xgb.files import storage
         from xgb.learners import learner_of
 

@@ -34,7 +34,7 @@ class ScreenOutcome(Outcome):
     measure: str
     figures: dict[str, Figures]
     aliases: dict[str, str]  # of this party's columns, if they went to another
-    correlations: "Correlations | None"  # at their recipients
+    correlations: Correlations | None  # at their recipients
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -77,7 +77,7 @@ class Screen(Request[ScreenOutcome], LabelledSource):
             needs[CORRELATIONS] = (job.recipient(CORRELATIONS) or HOLDER,)
         return Task(partial(self._work, stump, job.widths.get(party)), terms, needs, parameters=given)
 
-    def _work(self, parameters: Parameters, width: int | None, party: "mpc.Party", gate: Gate) -> ScreenOutcome:
+    def _work(self, parameters: Parameters, width: int | None, party: mpc.Party, gate: Gate) -> ScreenOutcome:
         from xgb.intake.training import take_in
         from xgb.learning.correlations import correlate
         from xgb.learning.evaluation import check_rows
@@ -118,7 +118,7 @@ class Screen(Request[ScreenOutcome], LabelledSource):
         return {name: alias for alias, name in aliases.items()}
 
 
-def _share(party: "mpc.Party", gate: Gate, holder: str, own: Figures) -> dict[str, Figures]:
+def _share(party: mpc.Party, gate: Gate, holder: str, own: Figures) -> dict[str, Figures]:
     """The other parties' figures, at the label holder."""
     opening = gate.open(SCREEN_OTHERS, holder)
     if party.name == holder:

@@ -145,7 +145,7 @@ class Train(Request[TrainOutcome], LabelledSource):
         if self.out and self.out.resolve() == earlier:
             raise InputError(f"{self.out} holds the model to continue, so the new one needs another folder")
 
-    def _work(self, parameters: JobParameters, width: int | None, party: "mpc.Party", gate: Gate) -> TrainOutcome:
+    def _work(self, parameters: JobParameters, width: int | None, party: mpc.Party, gate: Gate) -> TrainOutcome:
         from xgb.data.drift import profile
         from xgb.files import storage
         from xgb.files.checkpoints import Folder

@@ -17,7 +17,6 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
@@ -50,8 +49,6 @@ _ID_BITS = 16  # of a column among all parties', counted from 1
 _BLOCK = 1 << 20  # table entries x rows at a time
 _NODE_ROWS = 1 << 22  # nodes x rows at a time
 
-AnyShare = TypeVar("AnyShare", Bits, Shared)
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class _Tables:
@@ -74,13 +71,13 @@ def _weights(depth: int) -> tuple[np.ndarray, int]:
     return by_size[inside.sum(0) - inside] * (2 * inside - 1), whole
 
 
-def _level(x: AnyShare, level: int, trees: slice = slice(None)) -> AnyShare:
+def _level[S: (Bits, Shared)](x: S, level: int, trees: slice = slice(None)) -> S:
     """Of (..., nodes, trees), one level's nodes in some trees, along one axis with the tree varying fastest."""
     some = x[..., 2**level - 1 : 2 ** (level + 1) - 1, :]
     return some.rearranged(lambda data: data[..., trees].reshape(*data.shape[:-2], -1))
 
 
-def _sides(yes: AnyShare, no: AnyShare) -> AnyShare:
+def _sides[S: (Bits, Shared)](yes: S, no: S) -> S:
     """The next level."""
     return concatenate([yes, no], -1)
 

@@ -11,7 +11,7 @@ from mpc.dealer import correlations
 from mpc.kernels.jit import kernel, reads, u64, writes
 from mpc.party import Party
 from mpc.rings import Z64, Ring, Shape
-from mpc.shares import AnyShare, Bits, Shared, concatenate
+from mpc.shares import Bits, Share, Shared, concatenate
 from protocols.backends.dealer import masking
 from protocols.backends.dealer.carries import Adder, cheapest
 from protocols.backends.dealer.circuits import ONE, Circuit, Program, Wire, evaluate
@@ -118,9 +118,7 @@ class WithDealer(Backend):
     def reusable(self, *shares: Any) -> list[Reusable]:
         return list(masked(self.party, *shares))
 
-    def multiply(
-        self, x: AnyShare | Reusable[AnyShare], y: AnyShare | Reusable[AnyShare], form: str, bits: int | None
-    ) -> AnyShare:
+    def multiply[S: Share](self, x: S | Reusable[S], y: S | Reusable[S], form: str, bits: int | None) -> S:
         left, right = masked(self.party, x, y)
         return masking.product(self.party, left, right, form)
 
@@ -154,7 +152,9 @@ class WithDealer(Backend):
             bits = Z64.planes(weighed(vectors, planes, parity=True), min(len(planes), ring.bits))
             return self.from_bits(index.like(bits), ring) + floor
 
-        return party.together(*map(partial(partial, convert), table.planes, table.floors, rings)), None
+        return party.together(
+            *map(partial(partial, convert), table.planes, table.floors, rings, strict=True)
+        ), None
 
     def multiplex(self, one_hot: Bits, values: Bits, ring: Ring) -> Shared:
         """A column marks one option, so a product over GF(2) gives that option's bits."""

@@ -12,12 +12,12 @@ from mpc.dealer.supply import Supply
 from mpc.kernels.jit import kernel, reads, u8, u64, writes
 from mpc.party import Party
 from mpc.rings import BITS, Ring
-from mpc.shares import AnyShare, Bits, Shared
+from mpc.shares import Bits, Share, Shared
 from protocols.backends.interface import Reusable
 
 
 @dataclass(slots=True)
-class Masked(Reusable[AnyShare]):
+class Masked[S: Share](Reusable[S]):
     """A shared value x that all parties have seen under a mask: x = public + mask."""
 
     mask: Mask
@@ -40,11 +40,11 @@ def masked(party: Party, *values: Any) -> list[Masked]:
         return list(values)
     masks = [supply.mask(x.ring, x.data.shape) for x in fresh.values()]
     hidden = [x.like(x.ring.subtract(x.data, r.share)) for x, r in zip(fresh.values(), masks, strict=True)]
-    done = dict(zip(fresh, map(Masked, fresh.values(), masks, party.open(*hidden)), strict=True))
+    done = dict(zip(fresh, map(Masked, fresh.values(), masks, party.open(*hidden), strict=True), strict=True))
     return [done.get(id(x), x) for x in values]
 
 
-def product(party: Party, x: Masked, y: Masked[AnyShare], form: str) -> AnyShare:
+def product[S: Share](party: Party, x: Masked, y: Masked[S], form: str) -> S:
     """By a Beaver triple (Beaver, 1991). The dealer sends one element for each of the result's."""
     # With x = d + a and y = e + b:  f(x, y) = f(d, y) + f(a, e) + f(a, b)
     ring = y.share.ring

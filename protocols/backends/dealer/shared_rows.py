@@ -40,6 +40,6 @@ class MaskedRows:
         parts, total = supply_of(party)(correlations.private_bits_product, self._mask, self._widths, vectors)
         shapes = [(vectors, width // 64) for index, width in enumerate(self._widths) if index != party.index]
         heard = party.exchange(own ^ parts[party.index], sizes=[8 * rows * words for rows, words in shapes])
-        bits = list(map(BITS.unpack, heard, shapes))
+        bits = list(map(BITS.unpack, heard, shapes, strict=True))
         bits.insert(party.index, own)
         return Bits(total ^ BITS.matmul(np.concatenate(bits, 1), self._factor), self._count, party.leads)

@@ -8,7 +8,7 @@ from mpc.bilinear import CROSS, INNER, LANEWISE, MATMUL, bilinear, pairs
 from mpc.ot.transfers import Transfers
 from mpc.rings import BITS, Ring, Shape
 from mpc.rings import ring as ring_of
-from mpc.shares import AnyShare, Bits, Shared
+from mpc.shares import Bits, Share, Shared
 from protocols.backends.interface import Addends, Backend, BitMatrix, FixedRows, Reusable, share_of
 from protocols.backends.ot import addends, boolean, matrices, products
 from protocols.backends.tables import PublicTable, signed_sums
@@ -27,9 +27,7 @@ class ByTransfer(Backend):
     def step_ring(self, own: Ring, last: Ring) -> Ring:
         return own
 
-    def multiply(
-        self, x: AnyShare | Reusable[AnyShare], y: AnyShare | Reusable[AnyShare], form: str, bits: int | None
-    ) -> AnyShare:
+    def multiply[S: Share](self, x: S | Reusable[S], y: S | Reusable[S], form: str, bits: int | None) -> S:
         left, right = share_of(x), share_of(y)
         if isinstance(left, Shared) and isinstance(right, Shared):
             return right.like(self._multiply_numbers(left, right, form, bits).data)

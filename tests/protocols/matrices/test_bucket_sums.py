@@ -1,6 +1,7 @@
 """Products with the parties' private selectors, against the plain matrix."""
 
 from functools import partial
+from itertools import pairwise
 from unittest import mock
 
 import numpy as np
@@ -55,7 +56,7 @@ LAYOUTS = [(2, 64, [0, 4100, 4400]), (2, 16, [0, 1]), (3, 38, [0, 70, 200]), (3,
     ],
 )
 def test_sums_are_exact_up_to_their_bound(lattice, setup, bits, cuts):
-    rows, blocks, parties = cuts[-1], list(map(range, cuts, cuts[1:])), len(cast(setup)["inputs"])
+    rows, blocks, parties = cuts[-1], [range(*ends) for ends in pairwise(cuts)], len(cast(setup)["inputs"])
     owned = [made(k, rows, WIDTHS[k]) for k in range(parties)]
     noise, largest = noise_bits(rows, parties, 10_000), (1 << bits - 1) - 1
     vectors = np.random.default_rng(0).integers(-(largest // rows), largest // rows, (3, rows))

@@ -24,12 +24,12 @@ if TYPE_CHECKING:
 
 
 def prepare(
-    model: "xgboost.Booster | dict[str, Any] | str | os.PathLike[str]",
+    model: xgboost.Booster | dict[str, Any] | str | os.PathLike[str],
     data: Any,
     *,
     base_margin: Any = None,
     options: ReadOptions | None = None,
-) -> "xgboost.DMatrix":
+) -> xgboost.DMatrix:
     """Read rows as training read them, for `Booster.predict` or SHAP. It needs the package xgboost.
 
     `model` is what `reveal` gave: its file, its dict, or a Booster. `data` is a file, a frame or an array with all

@@ -100,7 +100,7 @@ class ClearRule:
         while count < needed:
             count, picks = needed, np.sort(ranked[:, :needed])
             tied, scores, own = self._best(pool, picks, totals, intervals)
-            needed = (ceilings >= np.array(scores, np.float64)[:, None]).sum(1).max()
+            needed = int((ceilings >= np.array(scores, np.float64)[:, None]).sum(1).max())
 
         starts, choices = np.cumsum([0, *(offer.sums.shape[2] for offer in offers)]), list[Choice | None]()
         for picked, flags, score, parent in zip(picks, tied, scores, own, strict=True):

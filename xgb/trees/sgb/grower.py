@@ -182,6 +182,6 @@ class _Growth:
             entry = entries[index]
             entry.yes, entry.owner = len(entries), self._group.owners[choice.holder]
             entry.question, entry.gain = answers[index].question, float(choice.gain)
-            entries += map(_Entry, totals[:, k], intervals[:, k])
+            entries += map(_Entry, totals[:, k], intervals[:, k], strict=True)
         self._leaves |= {node.index: node for node in children_of(splits)}
         return splits

@@ -27,7 +27,7 @@ class Split:
     children: tuple[Node, Node]
 
     @classmethod
-    def of(cls, node: Node, answers: np.ndarray, first: int) -> "Split":
+    def of(cls, node: Node, answers: np.ndarray, first: int) -> Split:
         yes = Node(first, node.tree, node.depth + 1, node.rows.compress(answers))
         no = Node(first + 1, node.tree, node.depth + 1, node.rows.compress(~answers))
         return cls(node.index, answers, (yes, no))

@@ -96,4 +96,4 @@ class RemoteFeatures:
         sizes = [len(nodes), len(nodes), *(len(node.rows) for node in nodes)]
         rising, falling, *answers = receive_flags(self._party, self._peer, sizes)
         signs = (rising.astype(int) - falling) * self._shape.parameters.monotone
-        yield from map(Answer, answers, signs)
+        yield from map(Answer, answers, signs, strict=True)

@@ -2,15 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 from xgb.trees.shape import TreeShape
 
 _CANDIDATES = 1 << 16  # scored at once, unless a pair of nodes has more
 _GROUP_ROWS = 1 << 20  # trees x rows: an owner keeps a ciphertext for each
 _GROUP_CANDIDATES = 1 << 22  # trees x leaves x questions
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -21,7 +18,7 @@ class TreeGroup:
     owners: tuple[int, ...]
 
 
-def chunks(shape: TreeShape, pairs: Sequence[T]) -> list[Sequence[T]]:
+def chunks[T](shape: TreeShape, pairs: Sequence[T]) -> list[Sequence[T]]:
     """Cut a list of pairs of nodes into the pieces whose candidates are held at once."""
     step = max(_CANDIDATES // (2 * shape.width), 1)
     return [pairs[first : first + step] for first in range(0, len(pairs), step)]

@@ -62,7 +62,7 @@ class Sharding:
     ahead: int
 
     @classmethod
-    def of(cls, shape: TreeShape, lanes: int, dealer: bool) -> "Sharding":
+    def of(cls, shape: TreeShape, lanes: int, dealer: bool) -> Sharding:
         objective, vectors = shape.objective, shape.batch * shape.most_leaves
         rows, block = range(shape.rows), block_rows(vectors // 2)
         # A dense vector is a third shorter, which repays the matrix once there are as many as it has columns.
@@ -71,7 +71,7 @@ class Sharding:
             ahead = vectors if vectors <= _MOST_AHEAD else 0
             return cls(cut(rows, _SHARD_ROWS, lanes), block, None, objective.ring.bits, ahead)
 
-        def by_lattice(most: int) -> "Sharding":
+        def by_lattice(most: int) -> Sharding:
             shards = cut(rows, most, lanes)
             sums = len(shards) * shape.width * vectors * shape.parameters.n_estimators
             noise = noise_bits(len(shards[0]), len(shape.parties), 4 * sums)  # with room for digits
