@@ -11,7 +11,7 @@ from bench.processes import Steps, Task, serve
 from mpc import Z64, Party, simulate
 from mpc.prg import Prg, fresh_seed
 from protocols.lattice import fourier, polynomials
-from protocols.matrices.lattice_sums import MAX_BLOCK_ROWS
+from protocols.matrices.bucket_sums import MAX_BLOCK_ROWS
 from protocols.matrices.selectors import Selectors
 
 _FEATURES, _BINS, _VECTORS = 16, 16, 8

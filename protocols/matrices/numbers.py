@@ -20,7 +20,7 @@ from protocols.backends.ot.products import multiply_private
 from protocols.blocks import interleaved
 from protocols.lattice.fourier import DEGREE
 from protocols.lattice.hinted import Hinted, Tiling, best_run
-from protocols.matrices.lattice_sums import LatticeSums, noise_bits
+from protocols.matrices.bucket_sums import LatticeSums, noise_bits
 from protocols.products import inner, matmul, multiply, reusable
 from protocols.truncation import denoise, extend
 

@@ -9,8 +9,7 @@ from mpc.party import Party
 from mpc.rings import Ring
 from mpc.shares import Shared
 from protocols.lattice.fourier import DEGREE
-from protocols.matrices.dense_sums import DenseSums
-from protocols.matrices.lattice_sums import MAX_BLOCK_ROWS, LatticeSums, noise_bits
+from protocols.matrices.bucket_sums import MAX_BLOCK_ROWS, DenseSums, LatticeSums, noise_bits
 from protocols.matrices.selectors import Selectors
 
 _SHARD_ROWS, _SHARD_CELLS = 1 << 20, 1 << 27

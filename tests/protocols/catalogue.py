@@ -9,8 +9,7 @@ from mpc.rings import ring as ring_of
 from mpc.shares import Bits
 from protocols.backends.ot.matrices import LatticeBits
 from protocols.choices import multiplex
-from protocols.matrices.dense_sums import DenseSums
-from protocols.matrices.lattice_sums import LatticeSums
+from protocols.matrices.bucket_sums import DenseSums, LatticeSums
 from protocols.matrices.private_matrix import FixedBits
 from protocols.matrices.selectors import Selectors
 

@@ -21,7 +21,7 @@ from mpc.shares import Bits, Shared, concatenate, stack
 from protocols.choices import clamp, inject, inject_sums, multiplex
 from protocols.convert import to_bits
 from protocols.magnitudes import log_whole, proportion
-from protocols.matrices.lattice_sums import MAX_BLOCK_ROWS, LatticeSums, noise_bits
+from protocols.matrices.bucket_sums import MAX_BLOCK_ROWS, LatticeSums, noise_bits
 from protocols.matrices.numbers import Numbers
 from protocols.matrices.selectors import Selectors
 from protocols.products import multiply

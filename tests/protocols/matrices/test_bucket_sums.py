@@ -13,8 +13,7 @@ from mpc import ring
 from mpc.rings import BITS
 from protocols.backends.dealer import matrices as dealer_matrices
 from protocols.backends.ot.matrices import LatticeBits
-from protocols.matrices.dense_sums import DenseSums
-from protocols.matrices.lattice_sums import LatticeSums, noise_bits
+from protocols.matrices.bucket_sums import DenseSums, LatticeSums, noise_bits
 from protocols.matrices.private_matrix import FixedBits
 from protocols.matrices.selectors import Selectors
 from tests.sharing import OT, cast, everyone, setups, share, wrapped

@@ -10,8 +10,7 @@ from mpc.party import Party
 from mpc.shares import Bits, Shared, concatenate
 from protocols.blocks import interleaved
 from protocols.choices import inject
-from protocols.matrices.dense_sums import DenseSums
-from protocols.matrices.lattice_sums import LatticeSums
+from protocols.matrices.bucket_sums import DenseSums, LatticeSums
 from protocols.products import Reusable, reusable
 from xgb.data.columns import Columns
 from xgb.data.questions import Questions

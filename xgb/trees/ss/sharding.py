@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from mpc.party import Party
 from protocols.lattice.fourier import DEGREE
-from protocols.matrices.lattice_sums import MAX_BLOCK_ROWS, noise_bits
+from protocols.matrices.bucket_sums import MAX_BLOCK_ROWS, noise_bits
 from xgb.objectives.base import ring_for
 from xgb.trees.shape import TreeShape
 

@@ -15,7 +15,7 @@ from mpc.shares import Shared, concatenate
 from protocols.blocks import interleaved
 from protocols.lattice import fourier, polynomials
 from protocols.lattice.fourier import DEGREE
-from protocols.matrices.bucket_sums import Vectors, widened
+from protocols.matrices.bucket_sums.vectors import Vectors, widened
 from protocols.matrices.selectors import Selectors
 from protocols.truncation import denoise
 

@@ -1,7 +1,4 @@
-"""Histograms: v @ M, for shared vectors v and the parties' private selectors M, side by side.
-
-Each party sends its share of v to each owner under a mask. The owner sums what it hears by bucket, and the masks'
-part is taken out again. `dense_sums` and `lattice_sums` differ in the mask, not in the result.
+"""The vectors of a histogram.
 
 The rows come in blocks, and each block's vectors (count, rows) from a call of their own. So the protocols that
 make them share their rounds with those of the next few blocks.

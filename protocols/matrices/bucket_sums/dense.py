@@ -10,7 +10,7 @@ from mpc.rings import BITS, Ring, Shape
 from mpc.shares import Shared, concatenate
 from protocols.backends.dealer.matrices import MaskedMatrix
 from protocols.blocks import interleaved
-from protocols.matrices.bucket_sums import Vectors, widened
+from protocols.matrices.bucket_sums.vectors import Vectors, widened
 from protocols.matrices.selectors import Selectors
 
 
