@@ -27,7 +27,7 @@ from xgb.data.questions import padded
 from xgb.data.values import LARGEST, Categories
 from xgb.disclosures import CORRELATIONS
 from xgb.gate import Gate
-from xgb.learning.evaluation import distinct_rows
+from xgb.learning.evaluation import distinct_rows, rows_apart
 from xgb.learning.learner import Dataset
 from xgb.typed import Count, from_peer
 
@@ -55,10 +55,7 @@ def _standardised(party: Party, data: Dataset) -> dict[str, np.ndarray]:
             continue
         column = columns.unrounded(name)
         values = column[present := np.abs(column) <= LARGEST]
-        if (
-            distinct_rows(data, present) < fewest
-            or distinct_rows(data, present & (column != np.median(values))) < limits.MIN_CELL_ROWS
-        ):
+        if distinct_rows(data, present) < fewest or rows_apart(data, column, present) < limits.MIN_CELL_ROWS:
             party.report(
                 ("note", f"column {name!r} is left out of the correlations, which would show its few values")
             )

@@ -39,6 +39,20 @@ def distinct_rows(data: Dataset, chosen: np.ndarray | None = None) -> int:
     return int(np.count_nonzero(np.bincount(data.groups if chosen is None else data.groups[chosen])))
 
 
+def rows_apart(data: Dataset, values: np.ndarray, among: np.ndarray | None = None) -> int:
+    """How many rows differ from the median, which is the usual value if there is one. Those of one id count once.
+
+    They count once for the median too, or an id that has most of the rows would make all the others seem apart.
+    """
+    among = np.ones(data.rows, bool) if among is None else among
+    counted = values[among]
+    if data.groups is not None:
+        by_id = np.full(data.groups.max() + 1, np.nan)
+        by_id[data.groups[among]] = counted
+        counted = by_id[~np.isnan(by_id)]
+    return distinct_rows(data, among & (values != np.median(counted)))
+
+
 def _most_rows(data: Dataset, chosen: np.ndarray, ids: int) -> int:
     """How many of the `chosen` rows so many ids can have between them, or more."""
     return ids if data.groups is None else int(np.sort(np.bincount(data.groups[chosen]))[-ids:].sum())

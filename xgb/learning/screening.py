@@ -32,7 +32,7 @@ from xgb.agreement import agree
 from xgb.data.questions import Questions, padded
 from xgb.disclosures import SCREEN
 from xgb.gate import Gate, in_the_clear
-from xgb.learning.evaluation import distinct_rows
+from xgb.learning.evaluation import rows_apart
 from xgb.learning.learner import Dataset
 from xgb.learning.parameters import JobParameters
 from xgb.learning.shape import Width
@@ -130,8 +130,7 @@ class _Slots:
         self.names = [feature.name for feature in questions.features]
         self.figures: dict[str, float | None] = {}
         for index, (feature, own) in enumerate(zip(questions.features, buckets, strict=True)):
-            counts = np.bincount(own)
-            apart = distinct_rows(data, own != counts.argmax())
+            counts, apart = np.bincount(own), rows_apart(data, own)
             self.figures[feature.name] = None if apart else 0.0
             if apart >= limits.MIN_CELL_ROWS:  # or else the figure would show those few rows' labels
                 each = [(k, k + 1) for k in np.flatnonzero(counts)] if by_bucket else feature.questions()

@@ -115,12 +115,16 @@ def test_numbers_far_from_zero_or_near_it_keep_their_spread():
     assert found.matrix[0, -3:] == pytest.approx(np.corrcoef([age, age + calls, calls, age])[0, 1:], abs=2e-5)
 
 
-def test_a_column_that_picks_one_repeated_id_out_has_no_figure():
-    ids, data = np.append(np.arange(394), [0] * 6), tables()
-    data = {"alice": data["alice"].assign(id=ids), "bob": pd.DataFrame({"id": range(394), "one": ids[:394] == 0})}
-    outcomes = screen(data, ids=("id",), by_position=False, many_to_one=True, correlations=True)
-    assert outcomes["bob"].figures == {"bob": {"one": None}}
-    assert {party for party, _ in outcomes["alice"].correlations.columns} == {"alice"}
+@pytest.mark.parametrize("repeats", [6, 280])
+def test_a_column_that_picks_a_repeated_id_out_has_no_figure(repeats):
+    people = np.arange(400 - repeats)
+    alice = tables()["alice"].assign(id=np.append(people, [0] * repeats))
+    bob = pd.DataFrame({"id": people, "one": people == 0, "four": people < 4, "five": people < 5}) * 1
+    options = {"ids": ("id",), "by_position": False, "many_to_one": True}
+    outcomes = screen({"alice": alice, "bob": bob}, correlations=True, real_names=True, **options)
+    assert outcomes["bob"].figures["bob"].pop("five") > 0
+    assert outcomes["bob"].figures == {"bob": {"one": None, "four": None}}
+    assert [name for party, name in outcomes["alice"].correlations.columns if party == "bob"] == ["five"]
 
 
 def test_a_column_that_the_other_has_too_inflates_without_end():
