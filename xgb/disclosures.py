@@ -20,7 +20,7 @@ class Audience(Enum):
 
 @dataclass(frozen=True)
 class Disclosure:
-    """`sentence` is for the record, and may name {to}, the {holder} of the label, and the {others}.
+    """`sentence` is for the record, and may name {to}, the label's {holder}, the {others} and an {iteration}.
 
     One with a `key` is consented to under [disclose] in the job file, where `ssxgb init` explains it by `hint`.
     The others follow from a task's terms, such as its mode, on which all parties agree before it starts.
@@ -36,10 +36,10 @@ Consent = Mapping[Disclosure, tuple[str, ...]]  # who may receive each
 
 SCORES = Disclosure("The scores were opened to {to}.", "scores", "the predictions")
 METRICS = Disclosure(
-    "Each boosting round's loss was opened to {to}.", "metrics", "each boosting round's loss", Audience.WITH_HOLDER
+    "Each {iteration}'s loss was opened to {to}.", "metrics", "each boosting round's loss", Audience.WITH_HOLDER
 )
 AUC = Disclosure(
-    "Each boosting round's validation AUC was opened to {to}.",
+    "Each {iteration}'s validation AUC was opened to {to}.",
     "auc",
     "each boosting round's validation AUC",
     Audience.HOLDER_ALONE,
@@ -122,7 +122,7 @@ REPEATS = Disclosure("The many-to-one join showed {others} how often each of {ho
 MATCH_COUNT = Disclosure(
     "Matching ids showed both parties how many ids each has and how many match, but not which."
 )
-STOPPING = Disclosure("Early stopping showed every party when to stop, and the best boosting round.")
+STOPPING = Disclosure("Early stopping showed every party when to stop, and the best {iteration}.")
 CONVERGENCE = Disclosure("After each Newton step, every party learned whether the fit had converged.")
 SECUREBOOST = Disclosure(
     "Mode sgb showed the trees' shapes and who owns each split to all, the bucket sums to {holder}, "

@@ -86,11 +86,16 @@ class Gate:
     def allowed(self, kind: Disclosure) -> tuple[str, ...]:
         return recipients(self._consent.get(kind, ()), self._party.names, self.label_holder)
 
-    def open(self, kind: Disclosure, *to: str) -> Opening:
-        """Disclose to these parties, or else to all who are allowed. The record is reported before that can be."""
+    def open(self, kind: Disclosure, *to: str, iteration: str = "iteration") -> Opening:
+        """Disclose to these parties, or else to all who are allowed. The record is reported before that can be.
+
+        `iteration` is what the learner calls one, for a sentence that speaks of them.
+        """
         party, holder, to = self._party, self.label_holder, to or self.allowed(kind)
         others = ", ".join(name for name in party.names if name != holder)
-        sentence = kind.sentence.format(to=", ".join(to) or "nobody", holder=holder, others=others)
+        sentence = kind.sentence.format(
+            to=", ".join(to) or "nobody", holder=holder, others=others, iteration=iteration
+        )
         if not to or not set(to) <= set(self.allowed(kind)):
             raise InputError(f"there is no consent to this disclosure: {sentence}")
         if (kind, to) not in self.record:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 from mpc.errors import InputError, PeerError
 from mpc.fixed import ONE
@@ -155,8 +156,9 @@ class Monitor:
             raise InputError("early_stopping_rounds needs validation rows: set validation_fraction or give files")
         self._party, self._shape = party, shape
         self._by_auc = stopping and shape.parameters.eval_metric is not None
-        self._stopping = gate.open(STOPPING) if stopping else None
-        self._metrics, self._auc = (gate.open(kind) if gate.allowed(kind) else None for kind in (METRICS, AUC))
+        opened = partial(gate.open, iteration=shape.parameters.iteration)
+        self._stopping = opened(STOPPING) if stopping else None
+        self._metrics, self._auc = (opened(kind) if gate.allowed(kind) else None for kind in (METRICS, AUC))
         self.validating = bool(validation and (stopping or metrics or self._auc))
         self._judges = gate.open(VALIDATION_SHARES, *judges) if self.validating and judges != party.names else None
         self._losses: dict[str, Loss] = {}

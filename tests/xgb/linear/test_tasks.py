@@ -53,6 +53,15 @@ def test_the_label_holder_can_stop_a_fit_which_then_has_no_standard_errors(tmp_p
     assert json.loads((tmp_path / "model.json").read_text()) == document
 
 
+def test_the_record_speaks_of_newton_steps():
+    stopping = {"validation_fraction": 0.25, "early_stopping_rounds": 2}
+    assert set(train(params=stopping, metrics_to=(), auc=True)["bob"].disclosures) >= {
+        "Each Newton step's loss was opened to alice.",
+        "Each Newton step's validation AUC was opened to alice.",
+        "Early stopping showed every party when to stop, and the best Newton step.",
+    }
+
+
 def test_a_fit_that_runs_out_of_steps_says_so():
     events = []
     train(params={"max_iter": 1}, on_report=lambda party, event: events.append(event))
