@@ -165,6 +165,10 @@ def test_split_makes_files_that_train(ssxgb):
     [
         (f"{TRAIN} --max-dept 3", "did you mean --max-depth?"),
         (f"{TRAIN} --eta 1", "did you mean --learning-rate?"),
+        (f"{TRAIN} --booster gblinear", "in the place of gblinear there is --learner linear"),
+        (f"{TRAIN} --booster=dart", "there is no dart booster"),
+        (f"{TRAIN} --colsample-bynode 0.5", "sampled by colsample_bytree alone"),
+        (f"{PREDICT} --booster gbtree", "unknown flag --booster"),
         (f"{TRAIN} --max-bin 1", "max_bin must be"),
         (f"{TRAIN} --scheme ou", "needs mode sgb"),
         (f"{TRAIN} --party carol", "NAME=FILE"),
@@ -192,6 +196,11 @@ def test_bad_input_gets_one_line_and_leaves_nothing(line, cause, ssxgb):
     assert (printed.out, printed.err.count("\n")) == ("", 1)
     assert cause in printed.err
     assert sorted(each.name for each in Path().iterdir()) == ["alice.csv", "bob.csv"]
+
+
+def test_xgboosts_settings_are_accepted_where_they_change_nothing(ssxgb):
+    harmless = "--booster gbtree --tree-method=hist --colsample-bynode 1 --enable-categorical True --n-jobs -1"
+    assert "3 boosting rounds" in ssxgb(f"{TRAIN} --mode plain {harmless}").out
 
 
 def test_no_output_replaces_a_part_of_a_model_or_of_a_table(ssxgb):
