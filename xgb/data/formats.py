@@ -1,11 +1,8 @@
 """Choosing a file's reader by its extension. Each reader is imported only when it is needed."""
 
-import bz2
-import gzip
 import io
-import lzma
 import zipfile
-import zlib
+from compression import bz2, gzip, lzma, zlib, zstd
 from pathlib import Path, PurePath
 
 import polars as pl
@@ -16,7 +13,8 @@ from xgb.data.read_options import ReadOptions
 from xgb.data.sheets import Sheet
 from xgb.text import listing
 
-_COMPRESSED = {".gz": gzip.decompress, ".bz2": bz2.decompress, ".xz": lzma.decompress}
+_COMPRESSED = {".gz": gzip.decompress, ".bz2": bz2.decompress, ".xz": lzma.decompress, ".zst": zstd.decompress}
+_DAMAGED = EOFError, ValueError, RuntimeError, zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _STATISTICAL = {".sas7bdat": "sas7bdat", ".xpt": "xport", ".dta": "dta", ".sav": "sav", ".zsav": "sav"}
 _SVMLIGHT = (
@@ -27,7 +25,7 @@ _REFUSED = {
     ".arff": "an ARFF file; save it as CSV from Weka, or load it with scipy.io.arff.loadarff and write CSV",
     ".tar": "a tar archive; unpack it",
     ".tgz": "a tar archive; unpack it",
-    **dict.fromkeys((".7z", ".rar", ".zst", ".lz4"), "compressed in a way that cannot be read; unpack it"),
+    **dict.fromkeys((".7z", ".rar", ".lz4"), "compressed in a way that cannot be read; unpack it"),
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), f"JSON; {_CONVERT}"),
     **dict.fromkeys(
         (".arrow", ".avro", ".feather", ".h5", ".npy", ".npz", ".orc", ".pickle", ".pkl", ".rdata", ".rds"),
@@ -79,7 +77,7 @@ def _unpacked(source: str, path: Path) -> tuple[str, bytes]:
             names = [name for name in archive.namelist() if name.rpartition("/")[2][:1] not in ("", ".")]
             if len(names) == 1:
                 return PurePath(names[0]).suffix.lower(), archive.read(names[0])
-    except (EOFError, ValueError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+    except _DAMAGED as error:
         raise InputError(f"cannot unpack {source}: {error}") from None
     raise InputError(f"{source} must hold one file, but holds {listing(names) or 'none'}")
 

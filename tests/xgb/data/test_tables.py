@@ -4,6 +4,7 @@ import subprocess
 import sys
 import uuid
 import zipfile
+from compression import zstd
 from decimal import Decimal
 
 import duckdb
@@ -113,7 +114,7 @@ def test_faulty_files_are_refused_with_the_cause(read, text, message):
         understood(read(text))
 
 
-@pytest.mark.parametrize("name", ["a.csv", "a.parquet", "a.xlsx", "a.dta", "a.sas7bdat", "a.gz", "a.zip"])
+@pytest.mark.parametrize("name", ["a.csv", "a.parquet", "a.xlsx", "a.dta", "a.sas7bdat", "a.gz", "a.zst", "a.zip"])
 def test_missing_and_garbled_files(tmp_path, name):
     with pytest.raises(InputError, match="No such file"):
         read_table(tmp_path / name)
@@ -181,9 +182,13 @@ def test_an_unknown_column_lists_those_found(read):
         read(CLEAN).require("kennung")
 
 
-@pytest.mark.parametrize("suffix", [".csv.gz", ".CSV.ZIP", ".zip", ".tsv.bz2", ".csv.xz"])
+@pytest.mark.parametrize("suffix", [".csv.gz", ".CSV.ZIP", ".zip", ".tsv.bz2", ".csv.xz", ".csv.zst"])
 def test_compressed_files(tmp_path, suffix):
-    pd.DataFrame(EXPECTED).to_csv(path := tmp_path / f"a{suffix}", index=False)
+    path, frame = tmp_path / f"a{suffix}", pd.DataFrame(EXPECTED)
+    if path.suffix == ".zst":  # for which pandas may want another package
+        path.write_bytes(zstd.compress(frame.to_csv(index=False).encode()))
+    else:
+        frame.to_csv(path, index=False)
     assert understood(read_table(path)) == EXPECTED
     path.write_bytes(path.read_bytes()[:-12])
     with pytest.raises(InputError, match=r"cannot (unpack|read)"):
@@ -218,7 +223,7 @@ def test_sas_stata_and_spss(tmp_path, monkeypatch, suffix, kind):
         ("a.libsvm", "load_svmlight_file"),
         ("a.jsonl", "JSON; save"),
         ("a.pkl", "as Parquet"),
-        ("a.csv.zst", "unpack it"),
+        ("a.csv.lz4", "unpack it"),
     ],
 )
 def test_other_formats_are_refused_with_advice(tmp_path, name, advice):
