@@ -1,3 +1,6 @@
+import sys
+
+import pytest
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -9,3 +12,8 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("quick")
+
+
+def pytest_runtest_setup(item):
+    if "ray_cluster" in item.name and sys.version_info >= (3, 15):
+        pytest.skip("Ray needs Python 3.14")

@@ -1,8 +1,10 @@
 """The one runner: a connection takes a request from each party that it speaks for, and returns their outcomes."""
 
+import sys
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from importlib.util import find_spec
 from time import perf_counter
 from typing import Any, Self
 
@@ -97,6 +99,7 @@ class Connection:
 
     def _admit[R: Outcome](self, party: str, request: Request[R], claims: ExitStack) -> Admitted[R]:
         """All that a party checks by itself."""
+        check_ray(request.ray)
         job, task = self.job, request.task(self.job, party)
         holder, order, parameters = job.label_holder, job.parties, task.parameters
         terms = {"task": request.name, **task.terms, "model": None}
@@ -134,6 +137,15 @@ class Connection:
             task.parameters,
             model,
             matching,
+        )
+
+
+def check_ray(address: str | None) -> None:
+    """Where Ray cannot be installed, advice to install it would mislead."""
+    if address and sys.version_info >= (3, 15) and not find_spec("ray"):
+        raise InputError(
+            f"Ray needs Python 3.14, and this is {sys.version_info[0]}.{sys.version_info[1]}: "
+            "install ssxgb with its extra 'ray' under 3.14, or use workers without Ray"
         )
 
 

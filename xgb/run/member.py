@@ -24,7 +24,7 @@ from mpc.net.probe import Route, measure
 from mpc.net.reception import Reception
 from mpc.net.transports import TlsTransport
 from xgb.agreement import Terms
-from xgb.run.connection import Listener, load_kernels
+from xgb.run.connection import Listener, check_ray, load_kernels
 from xgb.run.job_file import JobFile
 from xgb.run.minutes import Minutes
 from xgb.text import cause_of
@@ -72,6 +72,7 @@ class Member:
 
     def plan(self, workers: int | None, ray: str | None) -> WorkerPlan:
         """Workers start unasked only if every process that listens has ports for them."""
+        check_ray(ray)
         job, own = self._job, self.endpoints[self._name]
         hosts = {name: split_address(each.address)[0] for name, each in self.endpoints.items() if each.address}
         room = {name: len(ports) for name, ports in job.worker_ports.items() if name in hosts}

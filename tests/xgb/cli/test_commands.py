@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -16,6 +17,7 @@ import xgboost
 from tests.tasks import tables
 from xgb.cli import main
 from xgb.cli.display import Display
+from xgb.run import connection
 
 PARTIES = "--party alice=alice.csv --party bob=bob.csv"
 TRAIN = f"train {PARTIES} --label y --out model --n-estimators 3 --max-depth 2"
@@ -201,6 +203,13 @@ def test_bad_input_gets_one_line_and_leaves_nothing(line, cause, ssxgb):
 def test_xgboosts_settings_are_accepted_where_they_change_nothing(ssxgb):
     harmless = "--booster gbtree --tree-method=hist --colsample-bynode 1 --enable-categorical True --n-jobs -1"
     assert "3 boosting rounds" in ssxgb(f"{TRAIN} --mode plain {harmless}").out
+
+
+def test_ray_under_a_python_that_has_none_names_the_cause(ssxgb, monkeypatch):
+    monkeypatch.setattr(connection, "sys", SimpleNamespace(version_info=(3, 15, 1)))
+    monkeypatch.setitem(sys.modules, "ray", None)
+    assert "Ray needs Python 3.14, and this is 3.15" in ssxgb(f"{TRAIN} --ray local", 2).err
+    assert not Path("model").exists()
 
 
 def test_no_output_replaces_a_part_of_a_model_or_of_a_table(ssxgb):
