@@ -14,7 +14,7 @@ from xgb.typed import from_peer
 if TYPE_CHECKING:
     from mpc.party import Party
 
-Terms = Mapping[str, Any]  # JSON values, or tables of them, under the names that a message shows
+type Terms = Mapping[str, Any]  # JSON values, or tables of them, under the names that a message shows
 
 
 def agree(party: Party, fact: Any = None, kind: Any = None, terms: Terms | None = None) -> dict[str, Any]:

@@ -32,7 +32,7 @@ class Disclosure:
     audience: Audience = Audience.ANYONE
 
 
-Consent = Mapping[Disclosure, tuple[str, ...]]  # who may receive each
+type Consent = Mapping[Disclosure, tuple[str, ...]]  # who may receive each
 
 SCORES = Disclosure("The scores were opened to {to}.", "scores", "the predictions")
 METRICS = Disclosure(

@@ -30,7 +30,7 @@ class Categories:
         return np.bincount(self.codes + np.intp(1), minlength=len(self.names) + 1)[1:]
 
 
-Column = np.ndarray | Categories  # an array holds floats, with NaN for missing
+type Column = np.ndarray | Categories  # an array holds floats, with NaN for missing
 
 
 def spread(column: Column, rows: np.ndarray) -> Column:

@@ -39,7 +39,7 @@ _DTYPES = ("|b1", "|i1", "|u1", "<i2", "<u2", "<i4", "<u4", "<i8", "<u8", "<f4",
 _WIDEST_RING = 4096
 
 # A model folder, one party's file, or that file's bytes.
-Stored = Path | bytes
+type Stored = Path | bytes
 
 
 class ArrayType(Struct, array_like=True, frozen=True):

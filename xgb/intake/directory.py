@@ -21,7 +21,7 @@ ABSENT, BARRED = -1, -2  # in place of a row: an id that is not there, and one t
 _BLOCK = 1 << 14  # ids that are hashed at a time, so that other threads get their turns
 _WATCH_SECONDS = 0.25
 
-Note = Callable[[str], object]
+type Note = Callable[[str], object]
 
 
 class Index:

@@ -35,7 +35,7 @@ REVIEW_SECONDS = 5.0  # between entries in the record, and reports of drift, whi
 _STREAK = 8  # batches of a lone row without reasons, after which another is expected
 _IDLE_SECONDS = 0.25  # a failure of the links reaches a thread only when it wakes
 
-Declared = Mapping[str, Sequence[str]]  # a party's own groups of columns
+type Declared = Mapping[str, Sequence[str]]  # a party's own groups of columns
 
 
 @dataclass(frozen=True, eq=False, repr=False)

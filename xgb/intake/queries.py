@@ -28,7 +28,7 @@ from xgb.intake.alignment import refuse_drift
 from xgb.intake.sources import TableSource
 from xgb.learning.explanation import Explanation
 
-Cell = str | int | float | bool | None
+type Cell = str | int | float | bool | None
 
 _SOURCE = "the request"
 _REMEMBERED, _LONGEST = 1 << 14, 200  # cells, and the characters in one

@@ -28,7 +28,7 @@ from xgb.learning.shape import RowCount
 from xgb.objectives.scaling import mean, power_of_two
 from xgb.typed import from_peer
 
-Metrics = dict[str, Any]
+type Metrics = dict[str, Any]
 _ROW_BYTES = 800  # at the peak, for each output
 
 

@@ -27,7 +27,7 @@ ADVERSE = ("high", "low")
 _MOST_BYTES = 1 << 20  # of a file of groups
 
 GroupName = Annotated[str, Meta(min_length=1, max_length=200)]
-GroupSource = Mapping[str, Sequence[str]] | str | os.PathLike[str] | None
+type GroupSource = Mapping[str, Sequence[str]] | str | os.PathLike[str] | None
 
 
 @dataclass(frozen=True, kw_only=True)

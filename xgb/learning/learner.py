@@ -19,7 +19,7 @@ from xgb.learning.shape import JobShape
 from xgb.learning.union import Places
 from xgb.objectives.scaling import Labels, Scaling, Targets
 
-Arrays = dict[str, Any]  # shares and NumPy arrays, by name. The learner says what they are.
+type Arrays = dict[str, Any]  # shares and NumPy arrays, by name. The learner says what they are.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -111,13 +111,13 @@ class Groups:
 
 
 # Some rows' contributions (outputs, groups + 1, rows), in 64 bits. The last is the bias. They add up to `sums`.
-Explainer = Callable[[Columns], Shared]
+type Explainer = Callable[[Columns], Shared]
 
 # Some rows' `sums`. Its second argument promises that the dealer's next work is another call, likely for one row.
-Prepared = Callable[[Columns, bool], Shared]
+type Prepared = Callable[[Columns, bool], Shared]
 
 # It is given the model so far, and the metrics that this party saw. All parties stop if it returns True.
-OnIteration = Callable[[Model, dict[str, float]], bool | None]
+type OnIteration = Callable[[Model, dict[str, float]], bool | None]
 
 
 class Learner(Protocol):

@@ -19,7 +19,7 @@ from xgb.learning.parameters import JobParameters
 from xgb.matching import Matching
 from xgb.run.task import Job, Outcome, Request, Usage, matching_of
 
-Listener = Callable[[str, Any], Any] | None  # hears a party's name, and each event that `xgb.run.task` lists
+type Listener = Callable[[str, Any], Any] | None  # hears a party's name, and each event that `xgb.run.task` lists
 
 
 def load_kernels() -> None:

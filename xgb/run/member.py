@@ -30,7 +30,7 @@ from xgb.run.minutes import Minutes
 from xgb.text import cause_of
 from xgb.typed import from_peer
 
-FilePath = str | os.PathLike[str]
+type FilePath = str | os.PathLike[str]
 
 _WITHDRAWAL_SECONDS = 10.0
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 # The parameters that a figure depends on
 PARAMETERS = ("objective", "max_bin", "reg_lambda", "min_child_weight", "tweedie_variance_power", "base_score")
-Figures = dict[str, Finite | None]
+type Figures = dict[str, Finite | None]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

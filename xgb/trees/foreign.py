@@ -46,7 +46,7 @@ VALUE_ALIASES = {
     "grow_policy": {"leaf": "lossguide", "level": "depthwise"},
 }
 
-_Rule = tuple[Callable[[Any], bool], str]  # which values are accepted, and why no other is
+type _Rule = tuple[Callable[[Any], bool], str]  # which values are accepted, and why no other is
 
 
 def _only(*values: Any, reason: str = "") -> _Rule:
