@@ -114,15 +114,16 @@ def test_settings_that_ask_for_what_ssxgb_does_are_accepted():
     assert Parameters.from_dict(xgboost.XGBClassifier().get_params() | given) == Parameters()
 
 
+@pytest.mark.filterwarnings("ignore:.*booster=gblinear. is deprecated")
 def test_no_setting_of_xgboost_is_unknown():
     def settings(config):
         for key, value in config.items() if isinstance(config, dict) else enumerate(config):
             yield from [key] if isinstance(value, str) else [] if isinstance(value, int) else settings(value)
 
     names = {*xgboost.XGBClassifier().get_params(), *xgboost.get_config()}
-    for options in {"booster": "dart"}, {"booster": "gblinear"}, {"objective": "rank:ndcg"}:
+    for options in {"rate_drop": 0.1}, {"booster": "gblinear"}, {"objective": "rank:ndcg"}:
         names |= set(settings(json.loads(xgboost.train(options, xgboost.DMatrix([[0]], [1]), 1).save_config())))
-    state = {"name", "num_feature", "num_trees", "updater_seq"}
+    state = {"name", "num_feature", "num_trees", "rng_state", "updater_seq"}
     estimators = {"callbacks", "importance_type"}
     assert names - {*SPECS, *ALIASES, *SETTINGS, "eval_metric"} == state | estimators
 

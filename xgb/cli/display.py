@@ -15,6 +15,7 @@ _LOADING_SECONDS = 4.0  # loading compiled kernels takes less
 _LOADING = "Loading the kernels. The first run after installing compiles them, which takes about a minute."
 _MEETING = logging.getLogger("mpc.net.meeting")  # says who has connected, and what stands in the way of the rest
 _MOST_COLUMNS = 100
+_WRITING = threading.RLock()  # tqdm's own is multiprocessing's, which starts a process to track it
 _BAR = "{desc} {percentage:3.0f}%|{bar}| {n_fmt}/{total_fmt} [{elapsed}, {remaining} left{postfix}]"
 
 
@@ -29,6 +30,7 @@ class Display(logging.Handler):
         self._began = self._logged = 0.0
 
     def __enter__(self) -> Self:
+        tqdm.set_lock(_WRITING)
         _MEETING.setLevel(logging.INFO)
         _MEETING.addHandler(self)
         self._expect_loading()

@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -16,6 +16,9 @@ import protocols
 from mpc.errors import InputError
 from mpc.fixed import FRACTION_BITS, ONE, to_fixed
 from xgb.objectives.scaling import FLOAT32, MAX_EXPONENT, Labels, Scaling, Targets, Unit, mean, power_of_two
+
+if TYPE_CHECKING:  # a dataclass evaluates its annotations, and `mpc.Shared` would then load the kernels
+    from mpc.shares import Shared
 
 
 def ring_for(bound: int) -> mpc.Ring:
@@ -40,8 +43,8 @@ class Extent:
 class SharedTargets:
     """The labels of `Targets` and, where a job multiplies by them, its weights."""
 
-    labels: mpc.Shared
-    weights: mpc.Shared | None
+    labels: Shared
+    weights: Shared | None
 
     def take(self, rows: np.ndarray) -> SharedTargets:
         return SharedTargets(self.labels[:, rows], None if self.weights is None else self.weights[rows])

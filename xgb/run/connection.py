@@ -17,7 +17,7 @@ from xgb.files.output import discard_drafts
 from xgb.gate import Gate
 from xgb.learning.parameters import JobParameters
 from xgb.matching import Matching
-from xgb.run.task import Job, Outcome, Request, Usage, matching_of
+from xgb.run.task import Job, Outcome, Request, Usage, Work, matching_of
 
 type Listener = Callable[[str, Any], Any] | None  # hears a party's name, and each event that `xgb.run.task` lists
 
@@ -34,7 +34,7 @@ def load_kernels() -> None:
 class Admitted[R: Outcome]:
     """A task that has its party's consent. `order` is the parties' in the protocols."""
 
-    work: Callable[[mpc.Party, Gate], R]
+    work: Work[R]
     terms: Terms
     consent: Consent
     label_holder: str | None

@@ -43,6 +43,9 @@ if TYPE_CHECKING:
 # The keys of [limits] that a task can count against. A job also needs `min_rows`.
 JOB, SCORING = "jobs_per_day", "rows_per_day"
 
+# A dataclass evaluates its annotations but not an alias, and `mpc.Party` would load the kernels.
+type Work[R] = Callable[[mpc.Party, Gate], R]
+
 
 @dataclass(frozen=True)
 class Usage:
@@ -117,7 +120,7 @@ class Task[R: Outcome]:
     `needs` has every kind of disclosure that the work may make, with the recipients that it cannot do without.
     """
 
-    work: Callable[[mpc.Party, Gate], R]
+    work: Work[R]
     terms: Terms
     needs: Consent
     model: Envelope | None = None  # which gives the parties' order, the label holder and the mode

@@ -46,7 +46,7 @@ def test_more_of_the_same_passes_at_any_size(kind, profiled):
 
 @VERSIONS
 def test_ordinary_drift_passes(profiled):
-    days = np.datetime64("2020-01-01") + np.arange(2000) % 365
+    days = np.datetime64("2020-01-01") + (np.arange(2000) % 365).astype("timedelta64[D]")
     cases = [
         (draw("income", seed=0), draw("income") * 1.5),
         (draw("income", seed=0), np.sort(draw("income"))[-200:]),
@@ -57,7 +57,7 @@ def test_ordinary_drift_passes(profiled):
         (draw("standard", seed=0), np.full(100, 1e-9)),
         (draw("flag", seed=0), np.ones(100)),
         (draw("job", seed=0), np.where(np.arange(2000) % 3, draw("job"), "poet")),
-        (days, days + 3650),
+        (days, days + np.timedelta64(3650, "D")),
         (2015 + np.arange(2000) % 6, np.full(100, 2030)),
         (np.ones(100), np.full(100, np.nan)),
     ]

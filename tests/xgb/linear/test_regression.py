@@ -29,7 +29,7 @@ def pooled(objective, z, y, penalty=1.0, weights=None):
     exact = {"solver": "newton-cholesky", "tol": 1e-12, "max_iter": 200}
     alpha = penalty / (len(y) if weights is None else weights.sum())
     if objective == LOGISTIC:
-        return LogisticRegression(C=1 / penalty, **exact).fit(z, y, weights).predict_proba(z)[:, 1]
+        return LogisticRegression(alpha=penalty, **exact).fit(z, y, weights).predict_proba(z)[:, 1]
     model = {
         SQUARED_ERROR: Ridge(penalty),
         POISSON: PoissonRegressor(alpha=alpha, **exact),

@@ -49,6 +49,8 @@ def test_objectives_with_missing_values(objective, weights):
         (LOGISTIC, {"reg_lambda": 0, "min_child_weight": 0}),
         (LOGISTIC, {"reg_alpha": 3}),
         (LOGISTIC, {"max_delta_step": 0.6}),
+        (LOGISTIC, {"max_delta_step": 0.8, "reg_alpha": 2}),
+        (LOGISTIC, {"base_score": 0.5, "min_child_weight": 1e9}),
         (LOGISTIC, {"scale_pos_weight": 3}),
         (LOGISTIC, {"scale_pos_weight": 0.4, "weights": WEIGHTS}),
         (LOGISTIC, {"base_margin": MARGINS}),
@@ -61,6 +63,7 @@ def test_objectives_with_missing_values(objective, weights):
         (SQUARED_ERROR, {"max_delta_step": 2, "base_score": 7}),
         (SQUARED_ERROR, {"base_margin": MARGINS * 8}),
         (SQUARED_ERROR, MONOTONE | {"max_delta_step": 3}),
+        (SQUARED_ERROR, MONOTONE | {"reg_alpha": 30}),
         (SOFTMAX, {"base_score": 0.5, "num_parallel_tree": 2, "gamma": 2}),
         (SOFTMAX, MONOTONE),
         (POISSON, {"base_margin": MARGINS, "gamma": 2}),
@@ -100,21 +103,6 @@ def test_a_child_may_weigh_exactly_min_child_weight(rows, splits):
     assert (ours[0] != ours[-1]) == splits
 
 
-@pytest.mark.parametrize(
-    ("objective", "options", "recorded"),
-    [
-        (LOGISTIC, {"max_delta_step": 0.8, "reg_alpha": 2}, [0.5227, 0.3331, 0.3591, 0.6238, 0.4949]),
-        (SQUARED_ERROR, MONOTONE | {"reg_alpha": 30}, [10.0784, 7.9547, 10.1337, 11.2902, 12.223]),
-        (LOGISTIC, {"base_score": 0.5, "min_child_weight": 1e9}, [0.4653] * 5),
-    ],
-    ids=["L1 with a step limit", "L1 with constraints", "a light root"],
-)
-def test_what_xgboost_mended_after_3_2(objective, options, recorded):
-    """The first rows' predictions by XGBoost 3.4.1, which needs a later Python than the tests do."""
-    ours = fitted(deal(*sample(objective), objective), objective=objective, **options).predictions
-    assert ours[:5] == pytest.approx(recorded, abs=1e-4)
-
-
 def test_categories_are_split_one_against_the_rest():
     x, y = sample()
     columns = {f"x{j}": Categories(x[:, j].astype(np.int32), tuple("abcdefgh")) for j in range(4)}
@@ -152,8 +140,10 @@ def test_sampling_predicts_new_rows_as_well_as_xgboost(objective, options):
     if objective == SQUARED_ERROR:
         y += np.random.default_rng(3).normal(0, 2, len(y))
     loss = log_loss if objective == LOGISTIC else lambda *pair: mean_squared_error(*pair) ** 0.5
-    models = models_of(train(deal(x[:2000], y[:2000], objective), objective=objective, **options))
-    ours = loss(y[2000:], predict(models, deal(x[2000:])).predictions)
+    # Each party draws from its own columns, so only one that has them all draws as XGBoost does.
+    parts, new = deal(x[:2000], y[:2000], objective, counts=(0, 8)), deal(x[2000:], counts=(0, 8))
+    models = [models_of(train(parts, objective=objective, random_state=k, **options)) for k in range(5)]
+    ours = np.mean([loss(y[2000:], predict(each, new).predictions) for each in models])
     rivals = [booster(matrix(x[:2000], y[:2000]), objective=objective, seed=k, **options) for k in range(5)]
     theirs = np.mean([loss(y[2000:], each.predict(matrix(x[2000:]))) for each in rivals])
     assert ours == pytest.approx(theirs, rel=0.02)

@@ -76,7 +76,8 @@ def test_the_trees_are_those_that_xgboost_grows(mode):
     a, b = ours.trees_to_dataframe(), theirs.trees_to_dataframe()
     assert 9 < len(a) < 45  # some nodes did not split, and were pruned
     assert a["Feature"].tolist() == b["Feature"].tolist()
-    np.testing.assert_allclose(a[["Split", "Gain", "Cover"]], b[["Split", "Gain", "Cover"]], rtol=1e-3)
+    figures = [each[["Split", "Gain", "Cover"]].to_numpy(float, na_value=np.nan) for each in (a, b)]
+    np.testing.assert_allclose(*figures, rtol=1e-3)
     contributions = [each.predict(matrix(x), pred_contribs=True) for each in (ours, theirs)]
     np.testing.assert_allclose(*contributions, atol=0.05)
 
