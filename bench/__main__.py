@@ -51,7 +51,12 @@ def parse(argv: list[str] | None) -> argparse.Namespace:
     add("--latency", type=_at_least(0), metavar="MS", help="slow every link to this round trip (20)")
     add("--rows", type=_at_least(100, int), help="use this many rows, elements or ids, on synthetic data")
     add("--trees", type=_at_least(1, int), help="train this many rounds")
-    add("--repeat", type=_at_least(1, int), default=3, help="default 3; SecretFlow, Ray and ss-cold run once")
+    add(
+        "--repeat",
+        type=_at_least(1, int),
+        default=3,
+        help="default 3; SecretFlow, Ray, ss-cold and interfaces run once",
+    )
     add("--out", type=Path, default=Path("bench-results"), metavar="DIR", help="default bench-results")
     arguments = parser.parse_args(argv)
     for name in arguments.jobs:

@@ -27,7 +27,7 @@ WARMED_UP_WHOLE = ("multiply", "compare")
 
 def table(task: Task, part: str, name: str) -> Path:
     stem = Path(task["data"], f"{part}_{name}")
-    return stem.with_suffix(".csv" if task["bank"] or task["kind"] == "psi" else ".parquet")
+    return stem.with_suffix(".csv" if task["bank"] or task["kind"] in ("psi", "interfaces") else ".parquet")
 
 
 def write_tables(task: Task) -> None:

@@ -21,9 +21,9 @@ def size(count: float) -> str:
 def shape(spec: dict[str, Any]) -> str:
     if learner := spec["parameters"].get("learner"):
         said = f"{spec['rows']:,} × {spec['features']:,}, learner {learner}"
-    elif spec["kind"] in ("train", "online"):
-        trees, depth, bins = (spec["parameters"][name] for name in ("n_estimators", "max_depth", "max_bin"))
-        said = f"{spec['rows']:,} × {spec['features']:,}, {bins} bins, depth {depth}, {trees} tree"
+    elif spec["kind"] in ("train", "online", "interfaces"):
+        trees, depth, bins = map(spec["parameters"].get, ("n_estimators", "max_depth", "max_bin"))
+        said = f"{spec['rows']:,} × {spec['features']:,}, {bins or 'default'} bins, depth {depth}, {trees} tree"
         said += "s" * (trees > 1) + f"; {spec['test_rows']:,} to score" * spec["scored"]
     elif spec["kind"] == "psi" and spec["few_ids"]:
         said = f"{spec['few_ids']:,} ids against {spec['rows']:,}"

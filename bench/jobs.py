@@ -30,7 +30,28 @@ def _secretflow(title: str, **options: Any) -> Mode:
     )
 
 
+INTERFACES = {
+    "engine": "Engine",
+    "command_line": "Command line",
+    "estimators": "Estimators",
+    "standing": "Standing partner",
+}
+
+
+def through(interface: str, dealer: bool) -> str:
+    """The name of a mode of the group `interfaces`."""
+    return interface.replace("_", "-") + "-no-dealer" * (not dealer)
+
+
+_THROUGH = {
+    through(name, dealer): Mode(
+        title, {"interfaces": "interfaces"}, options={"interface": name, "dealer": dealer}, repeated=False
+    )
+    for dealer in (True, False)
+    for name, title in INTERFACES.items()
+}
 MODES = {
+    **_THROUGH,
     "ss": _ours("ssxgb, dealer", fits_slow_links=True),
     "ss-no-dealer": _ours("ssxgb, no dealer", options={"dealer": False}, fits_slow_links=True),
     "ss-hidden": _ours("ssxgb, no dealer, hidden matches", options={"dealer": False, "hide_matches": True}),
@@ -101,6 +122,11 @@ def _online(title: str, requests: int, *modes: str, **rest: Any) -> Job:
     return replace(job, rows=_MILLION, test_rows=requests)
 
 
+def _raw(title: str, rows: int) -> Job:
+    parameters = {"n_estimators": 3, "max_depth": 4}
+    return Job(title, (*_THROUGH,), "interfaces", rows, 16, rows // 4, parameters=parameters)
+
+
 _MILLION = 1_000_000
 _BOTH, _DEALT = ("ss", "ss-no-dealer"), ("ss", "xgboost")
 _LINEAR = {"learner": "linear"}
@@ -148,6 +174,7 @@ GROUPS = {
         "online": _online("On loopback", 100_000, "http-xgboost"),
         "online-slow": _online("On a thin link", 3_000, link=SLOW_LINK),
     },
+    "interfaces": {"raw-small": _raw("A small table", 2_000), "raw-large": _raw("A large table", 200_000)},
     "variety": {
         "few-rows": _job("Few rows", rows=500),
         "many-features": _job("Many features", trees=2, rows=5_000, features=2_000),

@@ -11,12 +11,18 @@ from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bench import data, online_data
+from bench import data, online_data, raw_data
 from bench.jobs import Job, Mode
 from bench.processes import SCORES, STEPS, TASK, Steps, Task
 
 _ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(__file__).resolve().parents[1])}
 _MAXRSS_UNIT = 1 if sys.platform == "darwin" else 1024
+_WRITERS = {
+    "train": data.write_tables,
+    "psi": data.write_ids,
+    "online": online_data.write,
+    "interfaces": raw_data.write,
+}
 
 
 class RunnerError(Exception):
@@ -36,10 +42,8 @@ def prepared(job: Job, bank: Path | None, aside: Executor) -> Iterator[Task]:
     """
     with TemporaryDirectory(prefix="ssxgb-bench-") as folder:
         task = asdict(job) | {"data": str(bank.resolve()) if job.bank and bank else folder}
-        if job.kind in ("train", "psi") and not job.bank:
-            aside.submit(data.write_tables if job.kind == "train" else data.write_ids, task).result()
-        elif job.kind == "online":
-            aside.submit(online_data.write, task).result()
+        if job.kind in _WRITERS and not job.bank:
+            aside.submit(_WRITERS[job.kind], task).result()
         yield task
 
 

@@ -5,8 +5,9 @@ from itertools import pairwise, product
 from typing import Any
 
 from bench.figures import duration, rounded, shape, size
-from bench.jobs import GROWTH, MODES, PROFILED
+from bench.jobs import GROWTH, INTERFACES, MODES, PROFILED, through
 from bench.questions import QUESTIONS, Question
+from bench.raw_data import EXPLAINED
 from bench.results import Results
 
 _SERIAL_PHASES = ("splits", "leaves")
@@ -17,12 +18,21 @@ _NOTES = """\
 Times are medians, and leave out start-up and reading the tables. Training includes binning, one-time work and the
 dealer. Traffic is over all links, the dealer's too; SecretFlow has no separate dealer. Memory is the peak of the
 largest process, over all steps. A † marks a ratio between separate runs."""
+_INTERFACES_METHOD = """\
+The tables have text ids in different orders, amounts, dates, categories and blanks. The engine's time is that of
+matching and the protocols. The others are all that the user waits for, and in brackets a multiple of the engine's.
+The command line starts anew for each step, and reads CSV files. The estimators get one pandas frame that is
+already joined, and match no ids. The standing partner is asked through `xgb.connect` with pandas frames, over TLS,
+and matches an id only once.
+
+"""
 
 
 def markdown(results: Results) -> str:
     sections = [
         *(_answer(results, question) for question in QUESTIONS),
         _online(results),
+        _interfaces(results),
         _growth(results),
         *(_breakdown(results, results.find(name), mode) for name, mode in PROFILED),
         _floors(results),
@@ -108,6 +118,33 @@ def _online(results: Results) -> str:
     )
     header = "Job | System | Median | × XGBoost | p99 ÷ median | 32 clients, a second | × one client | Memory"
     return _section("Online scoring", header, rows, text)
+
+
+def _interfaces(results: Results) -> str:
+    """A table for each job: a row for each step, and a column for each interface on each back end."""
+
+    def cell(name: str, title: str, interface: str, dealer: bool) -> str:
+        mode, engine, modes = through(interface, dealer), through("engine", dealer), results.jobs[name]["modes"]
+        if not (step := results.step(name, mode, title)):
+            return ""
+        if mode == engine or not (base := results.step(name, engine, title)):
+            return duration(step["seconds"])
+        apart = " †" * (modes[mode]["run"] != modes[engine]["run"])
+        return f"{duration(step['seconds'])} ({rounded(round(step['seconds'] / base['seconds'], 1))}×{apart})"
+
+    columns, sections = list(product((True, False), INTERFACES)), []
+    header = " | ".join(INTERFACES[each] + ", no dealer" * (not dealer) for dealer, each in columns)
+    method = _INTERFACES_METHOD
+    for name, job in results.jobs.items():
+        if (spec := job["spec"])["kind"] == "interfaces":
+            titles = dict.fromkeys(title for mode in job["modes"].values() for title in mode["steps"])
+            rows = [[title, *(cell(name, title, each, dealer) for dealer, each in columns)] for title in titles]
+            text = f"{method}- {shape(spec)}; {spec['test_rows']:,} to score and evaluate, {EXPLAINED} to explain"
+            sections.append(
+                _section(f"Through each interface: {spec['title'].lower()}", f"Step | {header}", rows, text)
+            )
+            method = ""
+    return "\n\n".join(sections)
 
 
 def _growth(results: Results) -> str:

@@ -20,11 +20,11 @@ import polars as pl
 import uvloop
 
 from bench import data, online_data
+from bench.deployment import DEALER, as_party, write_job
 from bench.processes import Steps, Task, free_addresses, serve
 from bench.slow_link import slow_ports
 
 CLIENTS = 32
-_SSXGB = [sys.executable, "-m", "xgb"]
 _TIMED, _SLOWLY_TIMED = 3000, 100  # requests of one client
 _START_SECONDS = 600
 
@@ -34,21 +34,17 @@ def _ours(task: Task, address: str) -> list[list[str]]:
     fronts, backs = np.reshape(free_addresses(4), (2, 2)).tolist()
     if task["link"]:
         slow_ports(fronts, backs, *task["link"])
-    lines = ['label_holder = "alice"', "[parties.alice]", 'certificate = "alice.crt"']
-    for name, front, back in zip(["bob", "dealer"][: 1 + dealer], fronts, backs, strict=False):
-        lines += ["[dealer]" if name == "dealer" else f"[parties.{name}]", f'certificate = "{name}.crt"']
-        lines += [f'address = "{front if task["link"] else back}"', f'listen = "{back}"']
-    lines += ["[disclose]", 'lookups = ["bob"]', "[limits]", "rows_per_day = 100_000_000", "jobs_per_day = 1"]
-    Path("job.toml").write_text("\n".join(lines))
-    for name in "alice", "bob", "dealer":
-        subprocess.run([*_SSXGB, "keygen", name], check=True)
-    own = {
-        "alice": ["--model", str(model), "--http", address],
-        "bob": ["--data", str(data.table(task, "test", "bob")), "--models", str(model.parent)],
+    others = {
+        name: {"address": front if task["link"] else back, "listen": back}
+        for name, front, back in zip(["bob", "dealer"][: 1 + dealer], fronts, backs, strict=False)
     }
-    serving = [[*f"serve --job job.toml --as {name} --key {name}.key --id id".split(), *own[name]] for name in own]
-    dealing = ["dealer", "--job", "job.toml", "--key", "dealer.key", "--forever"]
-    return [[*_SSXGB, *command] for command in serving + [dealing] * dealer]
+    limits = {"rows_per_day": 100_000_000, "jobs_per_day": 1}
+    write_job({"alice": {}} | others, {"disclose": {"lookups": ["bob"]}, "limits": limits})
+    own = {
+        "alice": ["--model", model, "--http", address],
+        "bob": ["--data", data.table(task, "test", "bob"), "--models", model.parent],
+    }
+    return [as_party(name, "serve", "--id", "id", *own[name]) for name in own] + [[*DEALER, "--forever"]] * dealer
 
 
 def _await_health(address: str, processes: list[subprocess.Popen]) -> None:

@@ -22,6 +22,22 @@ def test_a_tiny_job_is_measured_and_reported(tmp_path):
     assert "Synthetic" in (tmp_path / "results.md").read_text(encoding="utf-8")
 
 
+def test_every_interface_takes_its_steps_and_gives_the_same_scores(tmp_path):
+    modes = "engine", "command-line", "estimators", "standing"
+    assert main(["raw-small", "--modes", *modes, "--rows=200", "--trees=1", f"--out={tmp_path}"]) == 0
+    (job,) = json.loads((tmp_path / "results.json").read_text())["jobs"].values()
+    engine, command_line, estimators, standing = steps = [job["modes"][mode]["steps"] for mode in modes]
+    assert (
+        {"train", "predict", "reveal"}
+        < estimators.keys()
+        < engine.keys()
+        == command_line.keys()
+        == standing.keys()
+    )
+    (auc,) = {each["screen, as the first call"]["accuracy"]["AUC"] for each in steps}
+    assert auc > 0.55
+
+
 def test_every_job_is_one_that_its_modes_can_run():
     for job in JOBS.values():
         for mode in (MODES[name] for name in job.modes):

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from bench.charts import draw
-from bench.jobs import JOBS
+from bench.jobs import GROUPS, JOBS
 from bench.measure import median
 from bench.questions import QUESTIONS
 from bench.results import Results
@@ -37,7 +37,7 @@ def test_results_accumulate_and_ratios_across_runs_are_marked(tmp_path):
 
 def test_every_job_answers_a_question_in_every_mode():
     asked = {(job, mode) for each in QUESTIONS for job in each.jobs for mode in (*each.modes, each.base)}
-    apart = "floors", "100k-long", "online", "online-slow"  # which have tables of their own
+    apart = "floors", "100k-long", "online", "online-slow", *GROUPS["interfaces"]  # which have tables of their own
     run = {(name, mode) for name, job in JOBS.items() for mode in job.modes if name not in apart}
     assert run <= asked
 
@@ -87,3 +87,11 @@ def test_online_scoring_is_shown_as_ratios():
         many = one | {"per_second": 3000, "memory": [10**9, 10**9]}
         results.add("online", JOBS["online"], mode, {"one client": one, "many clients": many})
     assert "| ssxgb, dealer | 2 ms | 5 | 2 | 3,000 | 6 | 1 GB → 1 GB |" in markdown(results)
+
+
+def test_an_interface_is_shown_against_the_engine_of_its_back_end():
+    results = begin(Results())
+    for mode, seconds in ("engine", 1), ("engine-no-dealer", 4), ("standing-no-dealer", 6):
+        results.add("raw-small", JOBS["raw-small"], mode, {"train": {"seconds": seconds}})
+    begin(results).add("raw-small", JOBS["raw-small"], "command-line", {"train": {"seconds": 2}})
+    assert "| train | 1 s | 2 s (2× †) |  |  | 4 s |  |  | 6 s (1.5×) |" in markdown(results)
