@@ -1,4 +1,4 @@
-"""CSV and other delimited text, parsed by DuckDB."""
+"""CSV and other delimited text. Polars parses a regular file, and DuckDB, which names faults, any other."""
 
 import io
 import re
@@ -6,7 +6,6 @@ from collections import Counter
 from itertools import islice
 from typing import Any
 
-import duckdb
 import numpy as np
 import polars as pl
 
@@ -41,8 +40,10 @@ def read(source: str, data: bytes, options: ReadOptions) -> Sheet:
         "such as gbk, big5, cp1252 or utf-16"
     )
     try:
-        if not (options.encoding == "utf-8" and data.isascii()):
+        if options.encoding != "utf-8":
             data = data.decode(options.encoding).encode()
+        elif not data.isascii():
+            data.decode()
     except LookupError:
         raise InputError(f"unknown encoding {options.encoding!r}") from None
     except UnicodeError:
@@ -69,7 +70,8 @@ def _sheet(source: str, data: bytes, options: ReadOptions) -> Sheet:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     separator, width = _shape(data, options)
     limits.check_size(source, 0, width)
-    grid, lines = _grid(source, _filled(_unpadded(data, separator.encode())), separator, width)
+    data = _filled(_unpadded(data, separator.encode()))
+    grid, lines = _regular_grid(data, separator, width) or _grid(source, data, separator, width)
     fields = grid.select(pl.sum_horizontal(pl.all().is_not_null())).to_series().to_numpy()
     grid = grid.select(pl.when((pl.all() != "") & (pl.all() != _EMPTY)).then(pl.all()))
     sheet = sheets.below_header(source, grid, lines, fields, options)
@@ -114,8 +116,40 @@ def _filled(data: bytes) -> bytes:
     return (b"\n" + data.rstrip(b"\n")).replace(b"\n\n", filled).replace(b"\n\n", filled)[1:]
 
 
+def _regular_grid(data: bytes, separator: str, width: int) -> tuple[pl.DataFrame, np.ndarray] | None:
+    """What `_grid` gives, sooner, if every line has `width` fields and any quotes are as in RFC 4180.
+
+    Polars refuses a long row, but forgives a short one and stray quotes.
+    """
+    if separator not in ",;\t|":
+        return None
+    field = f'(?:[^"\n{separator}]*|"(?:[^"\n]|"")*")'
+    if (quotes := b'"' in data) and not (
+        pl.Series([data]).cast(pl.String).str.contains(f"^{field}(?:[\n{separator}]{field})*$").item()
+    ):
+        return None
+    try:  # Polars would take a file that starts with `x^` for a compressed one
+        grid = pl.read_csv(
+            b"\n" + data,
+            skip_lines=1,
+            has_header=False,
+            separator=separator,
+            infer_schema=False,
+            empty_string_is_null=False,
+        )
+    except pl.exceptions.PolarsError:
+        return None
+    between = np.count_nonzero(np.frombuffer(data, np.uint8) == ord(separator))
+    if quotes:
+        between -= sum(grid.select(pl.all().str.count_matches(separator, literal=True).sum()).row(0))
+    regular = grid.width == width and between == (width - 1) * grid.height
+    return (grid, np.arange(grid.height) + 1) if regular else None
+
+
 def _grid(source: str, data: bytes, separator: str, width: int) -> tuple[pl.DataFrame, np.ndarray]:
     """The records, with null beyond the end of each, and the line on which each starts."""
+    import duckdb
+
     if quotes := b'"' in data:  # a quote that is never closed shows only by swallowing a last, empty line
         data += (_EMPTY if data.endswith(b"\n") else "\n" + _EMPTY).encode()
     with duckdb.connect(config=_OFFLINE) as database:

@@ -268,12 +268,13 @@ def test_errors_and_dashes_in_a_workbook_cost_no_digits(tmp_path):
     assert understood(table) == {"a": [small, None], "b": [None, small], "c": [2, None], "d": ["007", "x"]}
 
 
-def test_only_text_files_load_duckdb(tmp_path):
-    pl.DataFrame(EXPECTED).write_parquet(tmp_path / "a.parquet")
+@pytest.mark.parametrize("kind", ["parquet", "csv"])
+def test_only_irregular_text_loads_duckdb(tmp_path, kind):
+    getattr(pl.DataFrame(EXPECTED).with_columns(said=pl.lit('a, "b"')), f"write_{kind}")(tmp_path / f"a.{kind}")
     code = (
         "import sys, xgb.cli, xgb.data.tables as t; t.read_table(sys.argv[1]); assert 'duckdb' not in sys.modules"
     )
-    subprocess.run([sys.executable, "-c", code, tmp_path / "a.parquet"], check=True)
+    subprocess.run([sys.executable, "-c", code, tmp_path / f"a.{kind}"], check=True)
 
 
 def test_tables_in_memory():
