@@ -1,5 +1,6 @@
 """The simulation's processes: a host that imports the kernels once, and the workers that it forks.
 
+A launcher can start the host before its own imports, so this module imports NumPy only when it needs it.
 Pickles travel only between a launcher and its own descendants, over socket pairs that nobody else holds.
 """
 
@@ -10,6 +11,7 @@ import importlib
 import io
 import os
 import pickle
+import pkgutil
 import select
 import signal
 import socket
@@ -26,13 +28,10 @@ from types import FunctionType, ModuleType
 from typing import Any, NoReturn
 
 import cloudpickle
-import numpy as np
-
-from mpc.kernels.allocator import keep_freed_memory
 
 _COUNT = struct.Struct("<Q")
 _MOST_SOCKETS = 16
-_BOOT = "import sys; sys.path[:] = sys.argv[2:]; from mpc.host import run_host; run_host(int(sys.argv[1]))"
+_BOOT = "import sys; sys.path[:] = sys.argv[3:]; from mpc.host import run_host; run_host(*sys.argv[1:3])"
 
 Import = str | Callable[[], object]  # a module's name, or a function that imports some
 
@@ -80,6 +79,8 @@ class Channel:
         return pickle.loads(parts[0], buffers=parts[1:]), [socket.socket(fileno=each) for each in descriptors]
 
     def _read(self, size: int) -> memoryview:
+        import numpy as np
+
         data, filled = np.empty(size, np.uint8).data, 0
         while filled < size:
             count = self.connection.recv_into(data[filled:])
@@ -108,11 +109,11 @@ def modules_of(function: Callable[..., Any]) -> set[str]:
 class Host:
     """The launcher's handle on one host and its workers, which together form a process group."""
 
-    def __init__(self) -> None:
+    def __init__(self, first: str = "") -> None:
         ours, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-c", _BOOT, str(theirs.fileno()), *map(str, sys.path)],
+                [sys.executable, "-c", _BOOT, str(theirs.fileno()), first, *map(str, sys.path)],
                 stdin=subprocess.PIPE,
                 pass_fds=[theirs.fileno()],
                 env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
@@ -181,6 +182,12 @@ class Host:
 
 _hosts: set[Host] = set()
 _idle: list[Host] = []
+
+
+def start_host(first: str) -> None:
+    """Start a host, if there is none. While the caller goes on, it calls `first`, a "module:name" that imports."""
+    if not _hosts:
+        _idle.append(Host(first))
 
 
 @contextmanager
@@ -253,11 +260,15 @@ def _move_to(path: list[str], folder: str | None) -> None:
     importlib.invalidate_caches()
 
 
-def run_host(descriptor: int) -> NoReturn:
+def run_host(descriptor: str, first: str) -> NoReturn:
     """Serve a launcher until it is gone. The host only imports, so no thread is at work when it forks."""
-    channel = Channel(socket.socket(fileno=descriptor))
+    from mpc.kernels.allocator import keep_freed_memory
+
+    channel = Channel(socket.socket(fileno=int(descriptor)))
     _die_with_launcher()
     keep_freed_memory()
+    if first:
+        _import([lambda: pkgutil.resolve_name(first)()])
     children: dict[str, int] = {}
     while True:
         try:
@@ -271,10 +282,7 @@ def _obey(verb: str, argument: Any, sockets: list[socket.socket], children: dict
     if verb == "import":
         where, modules = argument
         _move_to(*where)
-        for module in modules:
-            with suppress(Exception):  # a worker that needs it fails again, and reports that
-                importlib.import_module(module) if isinstance(module, str) else module()
-        gc.freeze()  # so that no worker's collector walks, and thereby copies, what was imported
+        _import(modules)
     elif verb == "fork":
         children[argument] = os.fork()
         if children[argument] == 0:
@@ -286,6 +294,15 @@ def _obey(verb: str, argument: Any, sockets: list[socket.socket], children: dict
             os.kill(pid, signal.SIGKILL)
         return {name: os.waitstatus_to_exitcode(os.waitpid(children.pop(name), 0)[1]) for name in [*children]}
     return None
+
+
+def _import(modules: Iterable[Import]) -> None:
+    gc.disable()  # imports make many objects, and little garbage
+    for module in modules:
+        with suppress(Exception):  # a worker that needs it fails again, and reports that
+            importlib.import_module(module) if isinstance(module, str) else module()
+    gc.freeze()  # so that no worker's collector walks, and thereby copies, what was imported
+    gc.enable()
 
 
 def _die_with_launcher() -> None:

@@ -12,6 +12,7 @@ from typing import Any
 import numba
 from numba import types
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 u8, u16, u64, i32, i64, f64 = types.uint8, types.uint16, types.uint64, types.int32, types.int64, types.float64
 _WITH_PIECES: set[str] = set()  # the modules that define `inline` functions
@@ -54,9 +55,11 @@ class _Cache(FunctionCache):
     def _index_key(self, signature: Any, codegen: Any) -> Any:
         return *super()._index_key(signature, codegen), _fingerprint(self._py_func.__module__)
 
-    def load_overload(self, *arguments: Any) -> Any:
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba's own first imports all that it can compile, and SciPy. Compiled code needs only the runtime."""
         with suppress(Exception):  # a damaged file can raise anything
-            return super().load_overload(*arguments)
+            rtsys.initialize(context)
+            return self._load_overload(signature, context)
         return None
 
     def save_overload(self, *arguments: Any) -> None:

@@ -244,6 +244,21 @@ def test_sockets_are_kept_open_until_their_receiver_has_them():
     sender.join()
 
 
+def test_a_host_that_is_started_early_imports_at_once_and_runs_the_parties(tmp_path):
+    (tmp_path / "early.py").write_text("import os\ndef load(): open('host', 'x').write(str(os.getpid()))")
+    code = """
+import os, sys, time
+from mpc.host import start_host
+start_host("early:load")
+assert "numpy" not in sys.modules
+while not os.path.exists("host"):
+    time.sleep(0.01)
+from mpc import simulate
+assert simulate(lambda *_: os.getppid(), {"alice": None}) == {"alice": int(open("host").read())}
+"""
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True, timeout=300)
+
+
 def test_what_is_preloaded_is_there_before_the_function_runs():
     def load():
         import colorsys  # noqa: F401

@@ -11,6 +11,8 @@ from collections.abc import Sequence
 from mpc.errors import InputError, PeerError
 from xgb.text import cause_of, printable
 
+_TASKS = {"demo", "screen", "train", "evaluate", "predict", "importance", "reveal", "psi"}
+
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return the exit code."""
@@ -31,7 +33,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
+def _simulates(arguments: Sequence[str]) -> bool:
+    """A guess, made before the parser is imported. A wrong one only costs time."""
+    flags = {each.partition("=")[0] for each in arguments}
+    return not (_TASKS.isdisjoint(arguments[:1]) or flags & {"--job", "--help", "-h"})
+
+
 def _run(arguments: Sequence[str]) -> None:
+    if _simulates(arguments):
+        from mpc.host import start_host
+
+        start_host("xgb.run.connection:load_kernels")
     from xgb.cli import (
         audit,
         check,

@@ -36,6 +36,11 @@ def test_a_kernel_is_compiled_again_when_a_piece_from_another_file_changes(run):
     assert [run(1), run(1), run(2)] == [[b"1", b"0"], [b"1", b"1"], [b"2", b"0"]]
 
 
+def test_a_cached_kernel_runs_without_the_compiler_being_set_up(run, tmp_path):
+    (tmp_path / "whole.py").write_text(WHOLE + "import sys; print('numba.np.arraymath' in sys.modules)")
+    assert [run(1), run(1)] == [[b"1", b"0", b"True"], [b"1", b"1", b"False"]]
+
+
 def test_a_cache_that_cannot_be_read_is_done_without(run, tmp_path):
     run(1)
     (index,) = tmp_path.glob("__pycache__/*.nbi")
