@@ -308,7 +308,9 @@ def _import(modules: Iterable[Import]) -> None:
 def _die_with_launcher() -> None:
     """Standard input is a silent pipe from the launcher. Its closing signals us, even in an import."""
     signal.signal(signal.SIGIO, _kill_group)
-    fcntl.fcntl(0, fcntl.F_SETOWN, os.getpid())
+    fcntl.fcntl(0, fcntl.F_SETOWN, -os.getpgrp())
+    if sys.platform == "linux":  # a handler in Python waits for a blocking call that begins as the signal comes
+        fcntl.fcntl(0, fcntl.F_SETSIG, signal.SIGKILL)
     fcntl.fcntl(0, fcntl.F_SETFL, os.O_ASYNC)
     if select.select([0], [], [], 0)[0]:
         _kill_group()
