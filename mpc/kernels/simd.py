@@ -59,6 +59,19 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Start to bring array.flat[index] into the cache."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        place, number = address(context, builder, signature, args, ir.IntType(8)), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [place.type, number, number, number])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [place, number(0), number(3), number(1)])  # to read, at every level, as data
+
+    return types.void(array, types.int64), emit
+
+
+@intrinsic
 def load_words(typing: Any, octets: Any, index: Any) -> Any:
     """LANES words from an array of bytes."""
 

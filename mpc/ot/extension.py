@@ -15,7 +15,7 @@ PHASE = "transfers"
 
 _FIRST_BATCH = 1 << 14
 _PIECE = 1 << 14  # COTs that Ferret makes at a time: they are used while they are in cache
-_FIRST_TREES = 64
+_FIRST_GROVES = 128
 _MOST_READY = 1 << 18
 _NOTHING = np.empty((0, 2), np.uint64)
 
@@ -89,35 +89,27 @@ class Extension:
         (heard,) = self._rounds.exchange(message, sizes=[sends * softspoken.correction_bytes(count)], pause=False)
         return self._sender.extend(count, heard) if sends else _NOTHING, chosen
 
-    def _iterations(self, bases: tuple[np.ndarray, ...]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def _iterations(self, bases: tuple[np.ndarray, np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         size, kept = ferret.INSTANCES << ferret.DEPTH, ferret.BASE + -ferret.BASE % _PIECE
         pieces, spare, step = self._buffers(_PIECE), self._buffers(kept), _PIECE // size
+        source = ferret.Ferret(self.delta)
         for number in itertools.count():
-            sides = [
-                ferret.Iteration(base, derived_seed(salt, number), delta) if len(base) else None
-                for base, salt, delta in zip(bases, self.salts, (self.delta, None), strict=True)
-            ]
-            told = 0
-            for first in range(0, ferret.TREES, step):
+            source.begin(bases, [derived_seed(salt, number) for salt in self.salts])
+            bases, told = spare, 0
+            for first in range(0, ferret.GROVES, step):
                 if first == told:  # a short job pays for few trees, and a long one takes few rounds
-                    told = ferret.TREES if number else min(max(2 * told, _FIRST_TREES), ferret.TREES)
-                    self._tell(sides, slice(first, told))
-                place = kept - (ferret.TREES - first) * size  # in the next base, for the last trees
-                outs = pieces if place < 0 else tuple(each[place : place + _PIECE] for each in spare)
-                for side, out in zip(sides, outs, strict=True):
-                    if side:
-                        side.expand(slice(first, first + step), out.reshape(-1))
+                    told = ferret.GROVES if number else min(max(2 * told, _FIRST_GROVES), ferret.GROVES)
+                    self._tell(source, slice(first, told))
+                place = kept - (ferret.GROVES - first) * size  # in the next base, for the last trees
+                outs = pieces if place < 0 else (each[place : place + _PIECE] for each in spare)
+                source.expand(slice(first, first + step), *(out.reshape(-1) for out in outs))
                 if place < 0:
                     yield pieces
-            bases, spare = spare, (bases[0], bases[1]) if number else self._buffers(kept)
 
     def _buffers(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         sent, chosen = (aligned(count * role, 2, dtype=np.uint64) for role in self._roles)
         return sent, chosen
 
-    def _tell(self, sides: list[ferret.Iteration | None], trees: slice) -> None:
-        sender, chooser = sides
-        size = (trees.stop - trees.start) * ferret.DEPTH * ferret.INSTANCES * 16 if chooser else 0
-        (heard,) = self._rounds.exchange(sender.message(trees) if sender else _NOTHING, sizes=[size], pause=False)
-        if chooser:
-            chooser.accept(trees, heard)
+    def _tell(self, source: ferret.Ferret, groves: slice) -> None:
+        size = (groves.stop - groves.start) * ferret.DEPTH * ferret.INSTANCES * 16 * self._roles[1]
+        source.accept(groves, self._rounds.exchange(source.message(groves), sizes=[size], pause=False)[0])

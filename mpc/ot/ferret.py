@@ -5,16 +5,20 @@ under a base COT. The chooser learns all leaves but one, and holds that one ^ Δ
 choices are regular noise. Adding ten of k more base COTs to each leaf, by a public matrix, makes the choices LPN
 samples. The last trees' outputs are the next iteration's base.
 
-Four instances run side by side, one to each block of a vector, so that a look-up uses its whole cache line. They
-share Δ and the matrix, and nothing else.
+The time goes to those look-ups. So two instances run in each direction, and all four secrets lie side by side under
+one matrix: a look-up uses its whole cache line, and the table is 4 MB. A direction's two also share Δ, and nothing
+else. A vector of four trees has two of each instance.
 """
+
+import mmap
+from contextlib import suppress
 
 import numpy as np
 
 from mpc.kernels import aes
 from mpc.kernels.allocator import aligned
 from mpc.kernels.jit import i64, inline, kernel, reads, u64, writes
-from mpc.kernels.simd import LANES, blocks, lane_numbers, load, splat, store
+from mpc.kernels.simd import LANES, blocks, lane_numbers, load, prefetch, splat, store, unzip
 from mpc.ot.hashing import sigma
 from mpc.prg import Prg, derived_seed, keystream
 
@@ -22,10 +26,12 @@ INSTANCES = LANES // 2
 # Regular LPN with TREES · 2^DEPTH samples and noise of weight TREES: the set b9 of emp-ot's docs/lpn-security.md,
 # which puts the best known attacks at 144 bits. Larger sets send less, but their secrets overflow the cache.
 TREES, DEPTH, SECRET = 2400, 9, 1 << 16
-BASE = INSTANCES * (
-    SECRET + TREES * DEPTH
-)  # the COTs that an iteration starts from: the secret's, then the trees'
+_EACH_WAY = 2  # instances
+GROVES = TREES * _EACH_WAY // INSTANCES  # vectors of trees, in each direction
+BASE = _EACH_WAY * (SECRET + TREES * DEPTH)  # the COTs that a direction starts from: the secrets', then the trees'
+_HUGE_PAGE = 1 << 21
 _LOCALITY = 10
+_AHEAD = 8 * _LOCALITY  # look-ups between the prefetch of one and its use
 _ONE = np.uint64(1)
 
 
@@ -104,49 +110,77 @@ def regrow(
                 holes[tree, instance] += width * (1 - np.int64(base[tree, level, 2 * instance] & _ONE))
 
 
-@kernel(reads(u64), i64, reads(u64, 2), writes(u64))
-def _encode(key: np.ndarray, first_row: int, secret: np.ndarray, leaves: np.ndarray) -> None:
-    """Clear each leaf's lowest bit, and add the entries of `secret` that its row of the matrix picks."""
-    schedule, words = np.empty(aes.SCHEDULE_WORDS, np.uint64), np.empty(512 * _LOCALITY // 4, np.uint64)
+@inline
+def _picked(secrets: np.ndarray, picks: np.ndarray, row: int) -> object:
+    total = splat(np.uint64(0))
+    for k in range(_LOCALITY):
+        prefetch(secrets, np.int64(picks[np.uint64(row * _LOCALITY + k + _AHEAD)]) * LANES)
+        total = total ^ load(secrets, np.int64(picks[np.uint64(row * _LOCALITY + k)]) * LANES)
+    return total
+
+
+@kernel(reads(u64), i64, reads(u64, 2), writes(u64), writes(u64))
+def _encode(key: np.ndarray, first_row: int, secrets: np.ndarray, sent: np.ndarray, chosen: np.ndarray) -> None:
+    """Clear each leaf's lowest bit, and add the entries of `secrets` that its row of the matrix picks."""
+    schedule, words = np.empty(aes.SCHEDULE_WORDS, np.uint64), np.zeros((512 * _LOCALITY + _AHEAD) // 4, np.uint64)
     picks, clear = words.view(np.uint16), blocks(~_ONE, ~np.uint64(0))
     aes.set_keys(schedule, blocks(key[0], key[1]))
-    for start in range(0, len(leaves) // LANES, 512):
-        keystream(schedule, (first_row + start) * _LOCALITY // 8, words, len(words))
-        for row in range(512):
-            total = load(leaves, (start + row) * LANES) & clear
-            for k in range(_LOCALITY):
-                total = total ^ load(secret, np.int64(picks[np.uint64(row * _LOCALITY + k)]) * LANES)
-            store(leaves, (start + row) * LANES, total)
+    for start in range(0, max(len(sent), len(chosen)) * 2 // LANES, 512):
+        keystream(schedule, (first_row + start) * _LOCALITY // 8, words, 512 * _LOCALITY // 4)
+        for row in range(0, 512, 2):
+            ours, theirs = unzip(_picked(secrets, picks, row), _picked(secrets, picks, row + 1))
+            at = (start + row) * (LANES // 2)
+            if len(sent):
+                store(sent, at, (load(sent, at) & clear) ^ ours)
+            if len(chosen):
+                store(chosen, at, (load(chosen, at) & clear) ^ theirs)
 
 
-class Iteration:
-    """One side of one iteration. The sender has `delta`. `salt` is public, and new for each iteration."""
+def _table() -> np.ndarray:
+    """Room for the secrets, on huge pages where there are any: look-ups all over it would miss the TLB."""
+    memory = mmap.mmap(-1, 8 * LANES * SECRET + _HUGE_PAGE, mmap.MAP_PRIVATE)
+    with suppress(AttributeError, OSError):
+        memory.madvise(mmap.MADV_HUGEPAGE)
+    start = -np.frombuffer(memory, np.uint8).ctypes.data % _HUGE_PAGE
+    return np.ndarray((SECRET, LANES), np.uint64, memory, start)
 
-    def __init__(self, base: np.ndarray, salt: bytes, delta: np.ndarray | None) -> None:
-        vectors = base[:BASE].reshape(-1, LANES)
-        self._secret, self._base = vectors[:SECRET], vectors[SECRET:].reshape(TREES, DEPTH, LANES)
-        self._tree_salt, self._matrix = (
-            np.frombuffer(derived_seed(salt, use), np.uint64) for use in ("trees", "LPN")
-        )
-        self._delta, self._sums = delta, np.empty_like(self._base)
-        self._seeds = None if delta is None else Prg().words(TREES, LANES)
 
-    def message(self, trees: slice) -> np.ndarray:
+class Ferret:
+    """This party as the sender of one direction, with `delta`, and as the chooser of the other.
+
+    Pairs have the sender's first. A direction that is left out has empty arrays.
+    """
+
+    def __init__(self, delta: np.ndarray) -> None:
+        self._delta, self._secrets = delta, _table()
+
+    def begin(self, bases: tuple[np.ndarray, np.ndarray], salts: list[bytes]) -> None:
+        """Start an iteration. `salts` are public, and new each time."""
+        for role, base in enumerate(bases):
+            if len(base):
+                self._secrets[:, role::2] = base[: _EACH_WAY * SECRET].reshape(SECRET, -1)
+        self._bases = [base[_EACH_WAY * SECRET : BASE].reshape(-1, DEPTH, LANES).copy() for base in bases]
+        self._sums = [np.empty_like(base) for base in self._bases]
+        self._seeds = Prg().words(len(self._bases[0]), LANES)
+        self._salts = [np.frombuffer(derived_seed(salt, "trees"), np.uint64) for salt in salts]
+        self._matrix = np.frombuffer(derived_seed(min(salts), "LPN"), np.uint64)
+
+    def _grow(self, groves: slice, out: np.ndarray) -> None:
+        grow(self._salts[0], groves.start, self._seeds[groves], self._delta, self._sums[0][groves], out)
+
+    def message(self, groves: slice) -> np.ndarray:
         """The sender's. It grows the trees again when they are used, which is quicker than keeping them."""
-        assert self._seeds is not None
-        leaves = aligned(LANES << DEPTH, dtype=np.uint64)
-        grow(self._tree_salt, trees.start, self._seeds[trees], self._delta, self._sums[trees], leaves)
-        return self._sums[trees] ^ self._base[trees]
+        self._grow(groves, aligned(LANES << DEPTH, dtype=np.uint64))
+        return self._sums[0][groves] ^ self._bases[0][groves]
 
-    def accept(self, trees: slice, message: np.ndarray) -> None:
-        self._sums[trees] = message.view(np.uint64).reshape(-1, DEPTH, LANES)
+    def accept(self, groves: slice, message: np.ndarray) -> None:
+        self._sums[1][groves] = message.view(np.uint64).reshape(-1, DEPTH, LANES)
 
-    def expand(self, trees: slice, out: np.ndarray) -> None:
-        """Fill `out`, which is flat, with these trees' COTs."""
-        holes = np.empty((0 if self._seeds is not None else trees.stop - trees.start, INSTANCES), np.int64)
-        if self._seeds is None:
-            regrow(self._tree_salt, trees.start, self._sums[trees], self._base[trees], out, holes)
-        else:
-            grow(self._tree_salt, trees.start, self._seeds[trees], self._delta, self._sums[trees], out)
-        _encode(self._matrix, trees.start << DEPTH, self._secret, out)
-        out[holes] ^= _ONE
+    def expand(self, groves: slice, sent: np.ndarray, chosen: np.ndarray) -> None:
+        """Fill the two arrays, which are flat, with these trees' COTs."""
+        sums = self._sums[1][groves]
+        holes = np.empty((len(sums), INSTANCES), np.int64)
+        self._grow(groves, sent)
+        regrow(self._salts[1], groves.start, sums, self._bases[1][groves], chosen, holes)
+        _encode(self._matrix, 2 * groves.start << DEPTH, self._secrets, sent, chosen)
+        chosen[holes] ^= _ONE

@@ -201,7 +201,7 @@ def test_what_makes_the_transfers_is_uniform_too():
         return party.links.costs[extension.PHASE].rounds
 
     recording = record(play, **cast(OT))
-    assert recording.results == {"alice": 7, "bob": 7}
+    assert recording.results == {"alice": 6, "bob": 6}
     for name in recording.results:
         assert_uniform(recording.heard(name))
 

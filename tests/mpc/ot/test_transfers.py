@@ -54,26 +54,28 @@ def test_plain_hash_with_a_new_key_for_every_span_and_pair_of_words():
 
 
 def test_plain_ferret_with_a_key_for_every_tree():
-    tree = 2
-    delta, base = Prg().words(2) | np.array([1, 0], np.uint64), Prg().words(ferret.BASE, 2) << np.uint64(1)
-    sender = ferret.Iteration(base, SALT, delta)
-    chooser = ferret.Iteration(base ^ Prg().words(len(base), 1) % np.uint64(2) * delta, SALT, None)
-    chooser.accept(slice(0, 3), sender.message(slice(0, 3)))
-    sent, chosen = np.empty((2, 512, 4, 2), np.uint64)
-    for side, out in (sender, sent), (chooser, chosen):
-        side.expand(slice(tree, tree + 1), out.reshape(-1))
-    assert_correlated(delta, sent.reshape(-1, 2), chosen.reshape(-1, 2))
+    grove, salts = 2, [SALT, SALT[::-1]]
+    deltas, bases = Prg().words(2, 2) | np.array([1, 0], np.uint64), Prg().words(2, ferret.BASE, 2) << np.uint64(1)
+    received = bases ^ Prg().words(2, ferret.BASE, 1) % np.uint64(2) * deltas[:, None]
+    ends, sent, chosen = [ferret.Ferret(delta) for delta in deltas], *np.empty((2, 2, 512, 4, 2), np.uint64)
+    for k, end in enumerate(ends):
+        end.begin((bases[k], received[1 - k]), [salts[k], salts[1 - k]])
+    for k, end in enumerate(ends):
+        end.accept(slice(0, 3), ends[1 - k].message(slice(0, 3)))
+        end.expand(slice(grove, grove + 1), sent[k].reshape(-1), chosen[1 - k].reshape(-1))
 
-    words = Prg(derived_seed(SALT, "LPN")).words(3 * 1280)[tree * 1280 - 2 * FIRST_COUNTER :]
-    picks = words[:1280].view(np.uint16).reshape(512, 10)
-    for instance, seed in enumerate(sender._seeds[tree].reshape(4, 2)):
-        nodes = np.stack([seed, seed ^ delta])
-        while len(nodes) < 512:
-            left = hashed(derived_seed(SALT, "trees"), 4 * tree + instance, nodes)
-            nodes = np.concatenate([left, left ^ nodes])
-        nodes[:, 0] &= ~np.uint64(1)
-        expected = nodes ^ np.bitwise_xor.reduce(base.reshape(-1, 4, 2)[picks, instance], 1)
-        assert np.array_equal(sent[:, instance], expected)
+    words = Prg(derived_seed(SALT, "LPN")).words(3 * 2560)[grove * 2560 - 2 * FIRST_COUNTER :]
+    picks = words[:2560].view(np.uint16).reshape(512, 2, 10)
+    for k, delta in enumerate(deltas):
+        assert_correlated(delta, sent[k].reshape(-1, 2), chosen[k].reshape(-1, 2))
+        for tree, seed in enumerate(ends[k]._seeds[grove].reshape(4, 2)):
+            nodes = np.stack([seed, seed ^ delta])
+            while len(nodes) < 512:
+                left = hashed(derived_seed(salts[k], "trees"), 4 * grove + tree, nodes)
+                nodes = np.concatenate([left, left ^ nodes])
+            nodes[:, 0] &= ~np.uint64(1)
+            secret = bases[k].reshape(-1, 2, 2)[:, tree % 2]
+            assert np.array_equal(sent[k, :, tree], nodes ^ np.bitwise_xor.reduce(secret[picks[:, tree // 2]], 1))
 
 
 def test_plain_random_transfers():
@@ -129,7 +131,7 @@ def test_correlated_transfers_through_softspoken_and_three_iterations_of_ferret(
         extension = Extension(rounds_of(party), both_ways or party.leads, both_ways or not party.leads)
         kept = [
             [part[:64].copy() for part in piece]
-            for count in (8, 30_000, 10 << 20)
+            for count in (8, 30_000, 5 << 20)
             for piece in extension.take(count)
         ]
         return extension.delta, *map(np.concatenate, zip(*kept, strict=True)), party.links.costs[PHASE]
@@ -138,7 +140,7 @@ def test_correlated_transfers_through_softspoken_and_three_iterations_of_ferret(
     assert_correlated(delta, sent, other_chosen)
     if both_ways:
         assert_correlated(other_delta, other_sent, chosen)
-    assert cost.bytes < 6_600_000
+    assert cost.bytes < 3_400_000
     assert cost.rounds <= 15
 
 
