@@ -5,9 +5,9 @@ under a base COT. The chooser learns all leaves but one, and holds that one ^ Δ
 choices are regular noise. Adding ten of k more base COTs to each leaf, by a public matrix, makes the choices LPN
 samples. The last trees' outputs are the next iteration's base.
 
-The time goes to those look-ups. So two instances run in each direction, and all four secrets lie side by side under
-one matrix: a look-up uses its whole cache line, and the table is 4 MB. A direction's two also share Δ, and nothing
-else. A vector of four trees has two of each instance.
+The time goes to those look-ups. So two instances run in each direction, and all four secrets lie side by side
+under one matrix: a look-up uses its whole cache line, and the table is 4 MB. A direction's two also share Δ, and
+nothing else. A vector of four trees has two of each instance.
 """
 
 import mmap

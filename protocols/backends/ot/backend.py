@@ -10,7 +10,7 @@ from mpc.rings import BITS, Ring, Shape
 from mpc.rings import ring as ring_of
 from mpc.shares import Bits, Share, Shared
 from protocols.backends.interface import Addends, Backend, BitMatrix, FixedRows, Reusable, share_of
-from protocols.backends.ot import addends, boolean, matrices, products
+from protocols.backends.ot import addends, boolean, matrices, products, wide_products
 from protocols.backends.tables import PublicTable, signed_sums
 from protocols.lattice import encrypted_rows
 
@@ -45,22 +45,24 @@ class ByTransfer(Backend):
 
     def _multiply_numbers(self, x: Shared, y: Shared, form: str, bits: int | None) -> Shared:
         if form == CROSS:
-            i, j = pairs(x.shape[1])
-            ahead, behind = products.multiply(
-                self._transfers, x[1, np.stack([j, i])], y[0, np.stack([i, j])], bits
-            )
-            return ahead - behind
+            # Each denominator meets all the other numerators, which ride on its OTs: row k is k + 1 seats on.
+            size = x.shape[1]
+            (i, j), seats = pairs(size), (np.arange(1, size)[:, None] + np.arange(size)) % size
+            terms = wide_products.multiply(self._transfers, x[1], y[0, seats], bits)
+            return terms[size + i - j - 1, j] - terms[j - i - 1, i]
         if form == INNER:
             form, y = MATMUL, y.rearranged(np.transpose)
         if form == MATMUL:
             total = y.like(y.ring.zeros((len(x), y.shape[1])))
             step = max(_MOST_TERMS // max(total.size, 1), 1)
             for k in range(0, len(y), step):
-                total += products.multiply(self._transfers, x[:, k : k + step, None], y[k : k + step], bits).sum(1)
+                total += wide_products.multiply(
+                    self._transfers, x[:, k : k + step, None], y[k : k + step], bits
+                ).sum(1)
             return total
         if x is y:
-            return products.square(self._transfers, x, bits)
-        return products.multiply(self._transfers, x, y, bits)
+            return wide_products.square(self._transfers, x, bits)
+        return wide_products.multiply(self._transfers, x, y, bits)
 
     def inject(self, bits: Bits | Reusable[Bits], x: Shared | Reusable[Shared]) -> Shared:
         return products.inject(self._transfers, share_of(bits), share_of(x))

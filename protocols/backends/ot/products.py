@@ -16,7 +16,7 @@ def _octets(planes: np.ndarray, count: int) -> np.ndarray:
     return np.ascontiguousarray(planes).view(np.uint8)[:, : -(-count // 8)]
 
 
-def _broadcast(x: np.ndarray, y: Shared) -> tuple[np.ndarray, Shared, Callable[[Shared], Shared]]:
+def side_by_side(x: np.ndarray, y: Shared) -> tuple[np.ndarray, Shared, Callable[[Shared], Shared]]:
     """x as (elements,) and y as (vectors, elements), and the way back. All that one x meets rides on its OTs."""
     shape = np.broadcast_shapes(x.shape, y.shape)
     lengths = (1,) * (len(shape) - x.ndim) + x.shape
@@ -30,7 +30,7 @@ def _broadcast(x: np.ndarray, y: Shared) -> tuple[np.ndarray, Shared, Callable[[
     return x.reshape(-1), y.like(moved.reshape(vectors, x.size)), back
 
 
-def _both_ways(transfers: Transfers, planes: np.ndarray, kinds: list[Shared]) -> Shared:
+def both_ways(transfers: Transfers, planes: np.ndarray, kinds: list[Shared]) -> Shared:
     first = kinds[0]
     values = np.stack([each.data for each in kinds])
     return first.like(first.ring.add(*cross(transfers, _octets(planes, first.shape[1]), values, first.ring)))
@@ -53,7 +53,7 @@ def _one_way(
     return Shared(ring, np.concatenate([sent, chosen] if own else [chosen, sent], 1)[0, :count], transfers.first)
 
 
-class _Factor:
+class Factor:
     """The shares of a vector x that fits in `bits` signed bits, narrowed so that each has few bits to choose by.
 
     With k = bits + 1, and a and b the shares of x + 2^(k-2) as signed numbers of k bits, that sum is
@@ -61,7 +61,7 @@ class _Factor:
     """
 
     def __init__(self, x: Shared, bits: int | None, ring: Ring) -> None:
-        self.bits = ring.bits if bits is None else min(bits + 1, ring.bits)
+        self.bits = self.width(bits, ring)
         self.offset = 1 << (self.bits - 2) if self.bits < ring.bits else 0
         data = (x + self.offset).data
         self.planes = x.ring.planes(data, self.bits)
@@ -71,28 +71,32 @@ class _Factor:
         )
         self.sign = ring.subtract(ring.add(self.top, self.top), ring.encode(1))  # t weighs 2^(k-1) (2s - 1)
 
+    @staticmethod
+    def width(bits: int | None, ring: Ring) -> int:
+        return ring.bits if bits is None else min(bits + 1, ring.bits)
+
 
 def multiply(transfers: Transfers, x: Shared, y: Shared, bits: int | None) -> Shared:
     """x * y in the ring of y. For k bits of x and w of y, it takes 2k OTs and k·(2w − k + 3) bits."""
     ring = y.ring
-    flat, y, back = _broadcast(x.data, y)
-    factor = _Factor(x.like(flat), bits, ring)
-    crossed = _both_ways(transfers, factor.planes, [y, y.like(ring.multiply(y.data, factor.sign))])
+    flat, y, back = side_by_side(x.data, y)
+    factor = Factor(x.like(flat), bits, ring)
+    crossed = both_ways(transfers, factor.planes, [y, y.like(ring.multiply(y.data, factor.sign))])
     return back(crossed + y.like(ring.multiply(y.data, factor.signed)) - y * factor.offset)
 
 
 def multiply_private(transfers: Transfers, x: Shared, own: Shared, bits: int) -> tuple[Shared, Shared]:
     """Shares of a vector x times each of this party's private vectors, and times each of as many of the peer's."""
-    ring, factor = own.ring, _Factor(x, bits, own.ring)
+    ring, factor = own.ring, Factor(x, bits, own.ring)
     kinds = np.stack([own.data, ring.multiply(own.data, factor.sign)])
     sent, chosen = map(own.like, cross(transfers, _octets(factor.planes, len(x)), kinds, ring))
     return sent + own.like(ring.multiply(own.data, factor.signed)) - own * factor.offset, chosen
 
 
 def square(transfers: Transfers, x: Shared, bits: int | None) -> Shared:
-    """x * x, for half of that: a² + b² + 2·(a + 2^k·s·t)·b + 2^(k+1)·s·t·(a + 2^(k-1)), as in `_Factor`."""
+    """x * x, for half of that: a² + b² + 2·(a + 2^k·s·t)·b + 2^(k+1)·s·t·(a + 2^(k-1)), as in `Factor`."""
     ring, flat = x.ring, x.reshape(x.size)
-    factor, half = _Factor(flat, bits, ring), ring_of(max(ring.bits - 1, 2))
+    factor, half = Factor(flat, bits, ring), ring_of(max(ring.bits - 1, 2))
     a, k = factor.signed, factor.bits
     with_top = ring.add(ring.multiply(a, factor.sign), ring.multiply(factor.top, ring.encode(1 << k)))
     values = Shared(ring, np.stack([a, with_top]), x.leads).narrow(half.bits).data
@@ -111,9 +115,9 @@ def square(transfers: Transfers, x: Shared, bits: int | None) -> Shared:
 
 def inject(transfers: Transfers, bits: Bits, x: Shared) -> Shared:
     """(b₀ ^ b₁)·x₀ = b₀·x₀ + b₁·(1 − 2b₀)·x₀, and likewise for x₁: one OT each way."""
-    flags, x, back = _broadcast(bits.flags(), x)
+    flags, x, back = side_by_side(bits.flags(), x)
     kept = x * flags
-    return back(kept + _both_ways(transfers, np.packbits(flags, bitorder="little")[None], [x - kept - kept]))
+    return back(kept + both_ways(transfers, np.packbits(flags, bitorder="little")[None], [x - kept - kept]))
 
 
 def common_bits(transfers: Transfers, planes: np.ndarray, count: int, ring: Ring) -> Shared:
