@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import accumulate
 
@@ -20,11 +21,34 @@ from protocols.matrices.selectors import Selectors
 from protocols.truncation import denoise
 
 MAX_BLOCK_ROWS = polynomials.MOST_TERMS * DEGREE
+_ROWS_FOR_AN_ELEMENT = 16  # a hint's work on so many rows of a question is worth the sending of one element
 
 
 def noise_bits(rows: int, parties: int, sums: int) -> int:
     """What `LatticeSums` needs to round so many sums of a job: Mᵀe + Uᵀe′ from each sender, and E times all s."""
     return polynomials.noise_bits((parties - 1) * (rows + parties * DEGREE), sums)
+
+
+@dataclass(frozen=True, repr=False)
+class _Hinted:
+    """Some rows of M, each owner's A by blocks and then A′, this party's U, and the others' K."""
+
+    blocks: Sequence[Selectors]
+    public: dict[int, list[polynomials.Public]]
+    padding: np.ndarray
+    hints: dict[int, np.ndarray]
+
+
+def _hint(blocks: Sequence[Selectors], public: list[polynomials.Public], padding: np.ndarray) -> np.ndarray:
+    width = len(padding)
+    hint, nothing = polynomials.noise(width, DEGREE), np.empty((width, 0, DEGREE))
+    if width:
+        for a, block in zip(public[:-1], blocks, strict=True):
+            a.add_products(block.planes, nothing, hint)
+        for first in range(0, width, 64):
+            u = fourier.transform(padding[first : first + 64, None])
+            public[-1].add_products(BITS.zeros((len(u), 0)), u, hint[first : first + 64])
+    return hint
 
 
 class LatticeSums:
@@ -36,7 +60,8 @@ class LatticeSums:
     −K·s are shares of Δ·Mᵀv + noise, and rounding under sharing takes the noise off. Δ is 2^noise_bits.
 
     The sums fit in `bits` bits with one to spare, or else in the ring. Where that and Δ pass 64 bits, each share
-    goes as several digits. Setting up takes two rounds, and 4,096 elements for each question.
+    goes as several digits. Setting up takes two rounds, and 4,096 elements for each question. About so
+    many `vectors` will follow each call of `sample`.
     """
 
     def __init__(
@@ -47,8 +72,10 @@ class LatticeSums:
         ring: Ring,
         noise_bits: int,
         bits: int | None = None,
+        vectors: int = 0,
     ) -> None:
-        self._party, self._blocks, self._ring, self._shift = party, blocks, ring, noise_bits
+        self._party, self._widths, self._ring, self._shift = party, widths, ring, noise_bits
+        self._vectors, self._setups = vectors, 0
         self._rows: Sequence[np.ndarray | None] = [None] * len(blocks)
         self._spans = [slice(stop - width, stop) for stop, width in zip(accumulate(widths), widths, strict=True)]
         room, bits = 64 - noise_bits, min(bits or ring.bits, ring.bits)
@@ -59,37 +86,41 @@ class LatticeSums:
         if max(block.rows for block in blocks) > MAX_BLOCK_ROWS:
             raise ValueError(f"a block has at most {MAX_BLOCK_ROWS} rows")
 
-        seed = hashlib.sha256(str(party.announce(fresh_seed().hex())).encode()).digest()
-        counts = [*(-(-block.rows // DEGREE) for block in blocks), 1]
-        self._public = {
+        self._seed = hashlib.sha256(str(party.announce(fresh_seed().hex())).encode()).digest()
+        self._matrix = self._whole = self._set_up(blocks)
+
+    def _set_up(self, blocks: Sequence[Selectors]) -> _Hinted:
+        """Exchange hints for these rows, with new polynomials and a fresh U and E. One round."""
+        party, modulus, widths = self._party, self._modulus, self._widths
+        self._setups += 1
+        seed, counts = derived_seed(self._seed, self._setups), [*(-(-block.rows // DEGREE) for block in blocks), 1]
+        public = {
             owner: [
-                polynomials.Public(derived_seed(seed, "histograms", owner, index), count, self._modulus.bits)
+                polynomials.Public(derived_seed(seed, "histograms", owner, index), count, modulus.bits)
                 for index, count in enumerate(counts)
             ]
             for owner, width in enumerate(widths)
             if width
         }
-        self._padding = polynomials.ternary(widths[party.index])
+        padding = polynomials.ternary(widths[party.index])
         shapes = {owner: (width, DEGREE) for owner, width in enumerate(widths) if owner != party.index}
-        sizes = [self._modulus.packed_size(width * DEGREE) for width, _ in shapes.values()]
-        heard = party.exchange(self._modulus.pack(self._hint()), sizes=sizes)
-        self._hints = {owner: self._modulus.unpack(heard.pop(0), shape) for owner, shape in shapes.items()}
-
-    def _hint(self) -> np.ndarray:
-        width = len(self._padding)
-        hint, nothing = polynomials.noise(width, DEGREE), np.empty((width, 0, DEGREE))
-        if width:
-            *public, last = self._public[self._party.index]
-            for a, block in zip(public, self._blocks, strict=True):
-                a.add_products(block.planes, nothing, hint)
-            for first in range(0, width, 64):
-                u = fourier.transform(self._padding[first : first + 64, None])
-                last.add_products(BITS.zeros((len(u), 0)), u, hint[first : first + 64])
-        return hint
+        sizes = [modulus.packed_size(width * DEGREE) for width, _ in shapes.values()]
+        heard = party.exchange(modulus.pack(_hint(blocks, public.get(party.index, []), padding)), sizes=sizes)
+        hints = {owner: modulus.unpack(heard.pop(0), shape) for owner, shape in shapes.items()}
+        return _Hinted(blocks, public, padding, hints)
 
     def sample(self, rows: Sequence[np.ndarray]) -> None:
-        """As that of `DenseSums`, but it saves nothing: the hint stands for all rows, so all are sent."""
-        self._rows = rows
+        """The next vectors have only these public rows of each block, and at least one.
+
+        A hint stands for all its rows, so all those are sent. These rows get hints of their own, in one round, if
+        that costs less than to send the others.
+        """
+        blocks, kept = self._whole.blocks, sum(map(len, rows))
+        saved = self._vectors * len(self._whole.public) * (sum(block.rows for block in blocks) - kept)
+        self._matrix, self._rows = self._whole, rows
+        if saved > sum(self._widths) * (DEGREE + kept // _ROWS_FOR_AN_ELEMENT):
+            taken = [replace(x, buckets=x.buckets.take(own, 1)) for x, own in zip(blocks, rows, strict=True)]
+            self._matrix, self._rows = self._set_up(taken), [None] * len(rows)
 
     def __call__(self, count: int, vectors: Vectors) -> Shared:
         """As `DenseSums`. Opens ring-LWE encryptions of the shares. One round, and one to round the sums."""
@@ -100,18 +131,18 @@ class LatticeSums:
 
         def add_padding() -> None:
             own[:] += modulus.inner(
-                self._trade(-1, secrets, modulus.zeros((count, DEGREE))), self._padding.view(np.uint64)
+                self._trade(-1, secrets, modulus.zeros((count, DEGREE))), self._matrix.padding.view(np.uint64)
             )
 
         def add_block(index: int) -> Shared:
-            v, block = vectors[index](), self._blocks[index]
+            v, block = vectors[index](), self._matrix.blocks[index]
             heard = self._trade(index, secrets, widened(self._digits_of(v), self._rows[index], block.rows))
             own[:] += block.sums(heard)
             return v.sum(1)
 
         blocks = [partial(add_block, index) for index in range(len(vectors))]
         _, totals = party.together(add_padding, lambda: reduce(Shared.__add__, interleaved(party, blocks)))
-        for owner, hint in self._hints.items():
+        for owner, hint in self._matrix.hints.items():
             sums[:, self._spans[owner]] -= modulus.inner(s.view(np.uint64), hint)
         digits = denoise(party, Shared(modulus, sums, party.leads), self._shift, self._ring)
         terms = [x << (k * self._digit) for k, x in enumerate(digits.reshape(self._digits, len(totals), -1))]
@@ -131,13 +162,13 @@ class LatticeSums:
         party, modulus = self._party, self._modulus
         messages = [
             modulus.pack(
-                self._public[owner][index].samples(secrets, values, self._shift)
-                if owner in self._public
+                self._matrix.public[owner][index].samples(secrets, values, self._shift)
+                if owner in self._matrix.public
                 else values[:0]
             )
-            for owner in self._hints
+            for owner in self._matrix.hints
         ]
-        size = modulus.packed_size(values.size) if party.index in self._public else 0
+        size = modulus.packed_size(values.size) if party.index in self._matrix.public else 0
         total = values << np.uint64(self._shift)
         for message in party.scatter(messages, [size] * len(messages)):
             if size:

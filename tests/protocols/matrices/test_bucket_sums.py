@@ -17,6 +17,7 @@ from protocols.matrices.bucket_sums import DenseSums, LatticeSums, noise_bits
 from protocols.matrices.private_matrix import FixedBits
 from protocols.matrices.selectors import Selectors
 from tests.sharing import OT, cast, everyone, setups, share, wrapped
+from tests.taps import assert_uniform
 
 WIDTHS = (64, 128, 64, 64)
 
@@ -95,6 +96,35 @@ def test_sums_of_sampled_rows(ahead, sent):
 
     matrix = np.hstack([matrix for _, matrix in owned])
     assert np.array_equal(everyone(2, play)[0], [vectors @ matrix[rows] for rows in samples.repeat(2, 0)])
+
+
+@pytest.mark.parametrize("setup", [OT, 3])
+@pytest.mark.parametrize(("vectors", "sent"), [(1, 9000), (1000, 4200)])
+def test_sampled_rows_get_fresh_hints_where_that_pays(setup, vectors, sent):
+    parties, source = len(cast(setup)["inputs"]), np.random.default_rng(0)
+    owned, blocks = [made(k, 9000) for k in range(parties)], [range(8192), range(8192, 9000)]
+    first, second = ([np.sort(source.permutation(8192)[:4199]), np.array([k])] for k in (0, 807))
+    samples, values = [first, second, second], source.integers(-999, 999, (2, 4200))
+
+    def play(party):
+        own, found, hints = [owned[party.index][0].take(block) for block in blocks], [], []
+        sums = LatticeSums(party, (64,) * parties, own, ring(32), 16, vectors=vectors)
+        for rows in samples:
+            with mock.patch.object(party, "exchange", wraps=party.exchange) as exchange:
+                sums.sample(rows)
+            hints += [call.args[0] for call in exchange.call_args_list]
+            with mock.patch.object(party, "scatter", wraps=party.scatter) as scatter:
+                total = sums(2, [partial(share, party, v, ring(32)) for v in np.split(values, [4199], 1)])
+            assert sum(len(call.args[0][0]) for call in scatter.call_args_list) == 2 * (sent + 4096) * 6
+            found.append(party.reveal(total[:, :-1]))
+        assert len(hints) == 3 * (sent < 9000)
+        if hints:
+            assert_uniform(hints)
+        return found
+
+    matrix = np.hstack([matrix for _, matrix in owned])
+    expected = [values @ matrix[np.concatenate([upper, 8192 + lower])] for upper, lower in samples]
+    assert np.array_equal(everyone(setup, play)[0], expected)
 
 
 def test_each_stripe_of_a_matrix_has_its_own_mask(monkeypatch):

@@ -54,8 +54,9 @@ class Shard:
         if sharding.noise_bits is None:
             self._sums = DenseSums(party, shape.widths, parts, objective.ring, sharding.ahead)
         else:
+            vectors = shape.batch * shape.most_leaves
             self._sums = LatticeSums(
-                party, shape.widths, parts, objective.ring, sharding.noise_bits, sharding.sum_bits
+                party, shape.widths, parts, objective.ring, sharding.noise_bits, sharding.sum_bits, vectors
             )
         self._gradients: list[Shared | Reusable[Shared]] = []  # of each block: (2, trees, rows)
         self._members: Bits | None = None  # (nodes, trees, rows), or None at the roots

@@ -75,7 +75,7 @@ def test_without_a_dealer_the_estimates_are_within_a_factor_of_two(objective, op
     assert max(errors(objective, dealer=False, **options)) < 2
 
 
-@pytest.mark.parametrize(("dealer", "trees", "most"), [(True, 14, 0.6), (False, 2, 0.85)])
+@pytest.mark.parametrize(("dealer", "trees", "most"), [(True, 14, 0.6), (False, 2, 0.75)])
 def test_rows_that_are_not_sampled_cost_less(dealer, trees, most):
     job = {"rows": 20_000, "dealer": dealer, "trees": trees}
     (whole, _), (sampled, expected) = (costs(LOGISTIC, subsample=fraction, **job) for fraction in (1, 0.3))
