@@ -149,6 +149,8 @@ def dates(cells: pl.Series, day_first: bool) -> pl.Series:
             spaced = parts["date"].set(~fits, None).str.replace_all("[-/., 年月日]+", " ").str.strip_chars()
             layout = layout.replace("D M", "%d %m" if day_first else "%m %d")
             day = day.fill_null(spaced.str.to_date(layout, strict=False))
+            if day.count() == cells.count():
+                break
     hour, minute, second, zone_hour, zone_minute = (
         pl.col(name).cast(pl.Float64).fill_null(0)
         for name in ("hour", "minute", "second", "zone_hour", "zone_minute")

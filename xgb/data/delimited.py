@@ -73,7 +73,8 @@ def _sheet(source: str, data: bytes, options: ReadOptions) -> Sheet:
     data = _filled(_unpadded(data, separator.encode()))
     grid, lines = _regular_grid(data, separator, width) or _grid(source, data, separator, width)
     fields = grid.select(pl.sum_horizontal(pl.all().is_not_null())).to_series().to_numpy()
-    grid = grid.select(pl.when((pl.all() != "") & (pl.all() != _EMPTY)).then(pl.all()))
+    # In one piece, from which a join takes its rows several times as fast.
+    grid = grid.select(pl.when((pl.all() != "") & (pl.all() != _EMPTY)).then(pl.all())).rechunk()
     sheet = sheets.below_header(source, grid, lines, fields, options)
     sheet.separator = separator
     return sheets.trim(source, sheet, options)

@@ -46,6 +46,8 @@ def _series(source: str, name: Any, values: Any) -> pl.Series:
     if isinstance(values, pl.Series):
         return values
     dtype = getattr(values, "dtype", None)
+    if getattr(dtype, "storage", "") == "pyarrow" and str(dtype) in ("str", "string") and hasattr(values, "array"):
+        return pl.Series(values.array.__arrow_array__())  # pandas' text, without a Python object for each cell
     if hasattr(values, "isna") and not (isinstance(dtype, np.dtype) and dtype.kind != "O"):
         if str(dtype) == "category":
             names = cells.text(_series(source, name, values.dtype.categories)).cast(pl.Categorical)

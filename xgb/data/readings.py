@@ -1,5 +1,7 @@
 """Reading one column of a table as numbers, dates or categories, with errors that name the cell."""
 
+from functools import cached_property
+
 import numpy as np
 import polars as pl
 
@@ -44,7 +46,7 @@ class Reading:
         options = self.table.options
         if (plain := self.plain_numbers(decimal)) is not None:
             return plain, self.table.mark
-        words, usual = self._words(), self.table.mark or decimal
+        words, usual = self._words, self.table.mark or decimal
         if guess and cells.only_names(words):
             return None, None
         self.unit, bare = _without_unit(words, guess)
@@ -64,7 +66,7 @@ class Reading:
 
     def bands(self, decimal: str | None = None, guess: bool = False) -> tuple[np.ndarray | None, str | None]:
         """The column as the numbers by which its bands are ordered. Otherwise like `numbers`."""
-        words, index = self._words(), self.distinct()[1]
+        words, index = self._words, self.distinct()[1]
         if guess and not bands.likely(words.drop_nulls()):
             return None, None
         likely = self._likely_mark(decimal) or ","
@@ -83,7 +85,7 @@ class Reading:
         if self.cells.dtype.is_temporal():
             unit = pl.Duration("us") if self.cells.dtype in (pl.Duration, pl.Time) else pl.Datetime("us")
             return self.cells.cast(unit).to_physical().to_numpy() / (1e6 * cells.SECONDS_A_DAY), None
-        words, given = self._words(), self.table.options.day_first
+        words, given = self._words, self.table.options.day_first
         if guess and cells.only_names(words):
             return None, None
         tried = {order: cells.dates(words, order) for order in ([True, False] if given is None else [given])}
@@ -152,6 +154,7 @@ class Reading:
             values = values.set(values.is_in(codes.to_list()).fill_null(False), None)
         return values.to_numpy()
 
+    @cached_property
     def _words(self) -> pl.Series:
         return cells.words(self.distinct()[0], cells.NO_NUMBER)
 
@@ -159,7 +162,7 @@ class Reading:
         self, parsed: dict[Style, pl.Series], usual: Style | None, guess: bool, what: str, flags: str
     ) -> tuple[np.ndarray | None, Style | None]:
         """The style that explains the most rows. On a tie that matters, `usual` decides."""
-        words, index = self._words(), self.distinct()[1]
+        words, index = self._words, self.distinct()[1]
         present = words.is_not_null().to_numpy()
         counts = np.bincount(index, minlength=len(words))
         tried = {style: values.to_numpy() for style, values in parsed.items()}

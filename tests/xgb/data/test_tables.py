@@ -284,6 +284,8 @@ def test_tables_in_memory():
         pl.DataFrame(EXPECTED),
         frame,
         frame.convert_dtypes(),
+        frame.astype({"job": "string[python]"}),
+        pd.concat([frame[:1], frame[1:]]),
         frame.astype({"job": "category"}),
     ):
         assert understood(read_table(data)) == EXPECTED
