@@ -3,6 +3,8 @@
 Nothing here imports Numba or Polars until a command needs them, so that help is quick.
 """
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -16,6 +18,7 @@ _TASKS = {"demo", "screen", "train", "evaluate", "predict", "importance", "revea
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return the exit code."""
+    atexit.register(gc.freeze)  # or Python takes Numba and Polars apart before it exits, object by object
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
