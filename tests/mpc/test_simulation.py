@@ -210,7 +210,9 @@ else:
     ],
 )
 def test_no_process_outlives_a_script(tmp_path, moment, blow):
-    (tmp_path / "slow.py").write_text("import time; print('ready', flush=True); time.sleep(600)")
+    # In one long sleep, Python would not handle a signal that came just as it began.
+    slow = "import time; print('ready', flush=True); [time.sleep(0.1) for _ in range(6000)]"
+    (tmp_path / "slow.py").write_text(slow)
     script = tmp_path / "script.py"
     script.write_text(UNGUARDED_SCRIPT)
     with subprocess.Popen(
@@ -236,12 +238,15 @@ def test_a_deleted_working_directory_stops_nothing(tmp_path, monkeypatch):
 
 def test_sockets_are_kept_open_until_their_receiver_has_them():
     ours, theirs = map(Channel, socket.socketpair())
-    sender = threading.Thread(target=ours.send, args=("task", socket.socketpair()))
+    sender = threading.Thread(target=ours.send, args=("task", sent := socket.socketpair()))
     sender.start()
     sender.join(0.2)
     assert sender.is_alive()
-    assert theirs.receive()[0] == "task"
+    message, received = theirs.receive()
+    assert message == "task"
     sender.join()
+    for each in ours.connection, theirs.connection, *sent, *received:
+        each.close()
 
 
 def test_a_host_that_is_started_early_imports_at_once_and_runs_the_parties(tmp_path):
