@@ -96,7 +96,7 @@ class Ring:
 
     def to_bytes(self, x: np.ndarray) -> np.ndarray:
         """Each element in as few whole bytes as hold it, lowest first: uint8 (elements, bytes)."""
-        return _words(x).view(np.uint8).reshape(x.size, 8 * self.limbs)[:, : self.packed_size(1)].copy()
+        return x.ravel().view(np.uint8).reshape(x.size, self.dtype.itemsize)[:, : self.packed_size(1)].copy()
 
     def from_bytes(self, data: np.ndarray, shape: Shape) -> np.ndarray:
         out, size = self.zeros(shape), self.packed_size(1)
@@ -142,6 +142,11 @@ class Ring:
         out = self.zeros((len(x), len(y)))
         matmul.inner_products(np.ascontiguousarray(x), np.ascontiguousarray(y), out)
         return out
+
+    def inner_by_stretch(self, x: np.ndarray, y: np.ndarray, stretch: int) -> np.ndarray:
+        """`inner` for each stretch of so many columns: (len(x), stretches, len(y)). There is at least one."""
+        starts = range(0, max(x.shape[1], 1), stretch)
+        return np.stack([self.inner(x[:, k : k + stretch], y[:, k : k + stretch]) for k in starts], 1)
 
 
 class WideRing(Ring):
@@ -222,6 +227,42 @@ class WideRing(Ring):
         return out
 
 
+class NativeRing(Ring):
+    """A ring whose elements fill a machine type narrower than a word, for long arrays: none is ever packed.
+
+    It is not what `ring` gives for its width. Only bit injection and products with matrices take it.
+    """
+
+    def __init__(self, dtype: type[np.unsignedinteger]) -> None:
+        super().__init__(8 * np.dtype(dtype).itemsize)
+        self.dtype = np.dtype(dtype)
+
+    def __reduce__(self) -> tuple[Any, tuple[int]]:
+        return native, (self.bits,)
+
+    def random(self, prg: Prg, shape: Shape) -> np.ndarray:
+        return np.ndarray(shape, self.dtype, prg.words(packing.words_for(math.prod(shape) * self.bits)))
+
+    def encode(self, values: Any) -> np.ndarray:
+        small = isinstance(values, np.ndarray) and values.dtype == np.uint8
+        return (values if small else super().encode(values)).astype(self.dtype, copy=False)
+
+    def pack(self, x: np.ndarray) -> np.ndarray:
+        return x.ravel().view(np.uint8)
+
+    def unpack(self, data: np.ndarray, shape: Shape) -> np.ndarray:
+        elements = data.view(self.dtype).reshape(shape)
+        return elements if elements.flags.aligned else elements.copy()
+
+    def sum(self, x: np.ndarray, axis: int) -> np.ndarray:
+        return np.add.reduce(x, axis, self.dtype)
+
+    def inner_by_stretch(self, x: np.ndarray, y: np.ndarray, stretch: int) -> np.ndarray:
+        out = np.empty((len(x), -(-max(x.shape[1], 1) // stretch), len(y)), self.dtype)
+        matmul.inner_products_by_stretch(np.ascontiguousarray(x), np.ascontiguousarray(y), stretch, out)
+        return out
+
+
 class BitRing(Ring):
     """GF(2), on whole words: an array's last axis counts words, and each holds 64 elements."""
 
@@ -273,3 +314,8 @@ def ring(bits: int) -> Ring:
 
 
 Z64, Z128 = ring(64), ring(128)
+U8, U32 = NativeRing(np.uint8), NativeRing(np.uint32)
+
+
+def native(bits: int) -> Ring:
+    return {8: U8, 32: U32}[bits]

@@ -118,15 +118,19 @@ class Shared(Share):
         target = ring(max(bits, 2))
         if target.bits > self.ring.bits:
             raise ValueError(f"{target} is wider than {self.ring}: use protocols.extend")
-        same_storage = target.limbs == self.ring.limbs
+        same_storage = target.dtype == self.ring.dtype
         data = self.data if same_storage else self.ring.field(self.data, 0, target.bits, target)
         return Shared(target, data, self.leads)
+
+    def stored_as(self, native: Ring) -> Shared:
+        """`narrow`, from one word to a `NativeRing`. `narrow` leads back."""
+        return Shared(native, self.data.astype(native.dtype, copy=False), self.leads)
 
     def lift(self, shift: int, into: Ring) -> Shared:
         """The values times 2^shift, in a ring that is at most `shift` bits wider."""
         if into.bits > self.ring.bits + shift:
             raise ValueError(f"{into} is too wide for a shift of {shift}: use protocols.extend")
-        same_storage = into.limbs == self.ring.limbs
+        same_storage = into.dtype == self.ring.dtype
         data = self.data if same_storage else self.ring.field(self.data, 0, self.ring.bits, into)
         return Shared(into, data, self.leads) << shift
 

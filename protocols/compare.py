@@ -23,7 +23,7 @@ def addends_of(party: Party, x: Shared, bits: int | None = None) -> Addends:
 def is_negative(party: Party, x: Shared, bits: int | None = None) -> Bits:
     """[x < 0], for -2^(bits-1) <= x < 2^(bits-1). Its rounds grow with the logarithm of `bits`."""
     bits = bits or x.ring.bits
-    return addends_of(party, x, bits).bits(bits - 1, bits)[1].reshape(*x.shape)
+    return backend_of(party).bits(x.narrow(bits).reshape(x.size), bits - 1, bits)[0].reshape(*x.shape)
 
 
 def less_than(party: Party, x: Any, y: Any, bits: int | None = None) -> Bits:

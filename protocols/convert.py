@@ -4,7 +4,6 @@ from mpc.party import Party
 from mpc.rings import Z64, Ring
 from mpc.shares import Bits, Shared, concatenate
 from protocols.backends.selection import backend_of
-from protocols.compare import addends_of
 
 
 def to_bits(party: Party, x: Shared, bits: int | None = None) -> Bits:
@@ -13,7 +12,7 @@ def to_bits(party: Party, x: Shared, bits: int | None = None) -> Bits:
     Opens only masked values. Its rounds grow with the logarithm of `bits`.
     """
     bits = bits or x.ring.bits
-    return addends_of(party, x, bits).bits(0, bits)[1:].reshape(bits, *(x.shape or (1,)))
+    return backend_of(party).bits(x.narrow(bits).reshape(x.size), 0, bits).reshape(bits, *(x.shape or (1,)))
 
 
 def from_bits(party: Party, bits: Bits, ring: Ring = Z64, signed: bool = False) -> Shared:

@@ -29,28 +29,34 @@ def _counted(flags: Bits) -> Bits:
     return stack([flags[(1 << j) - 1 :: 1 << j].sum(0) for j in range(len(flags).bit_length())])
 
 
-def quotient_bits(party: Party, remainder: Shared, divisor: Shared, count: int, bits: int) -> Bits:
+def quotient_bits(
+    party: Party, remainder: Shared, divisor: Shared, count: int, bits: int, whole: bool = False
+) -> Bits:
     """The `count` bits of floor(remainder * 2^count / divisor), for vectors with divisor > 0.
 
     With remainder in [0, divisor], the divisor must be below 2^bits. A remainder outside that range saturates the
     quotient at all zeros or all ones, provided that |remainder| * 2^count < 2^bits too. The ring needs bits + 7.
 
+    If `whole`, it is floor(remainder / divisor), which saturates likewise. Then the remainder less any multiple
+    of the divisor, up to 2^count times it, must be within 2^bits, and the ring needs bits + 1.
+
     Opens only masked values. A digit has 1 to 6 bits, more for shorter vectors, and takes one `is_negative`
     of each multiple of the divisor, and one more round.
     """
     widest = min(max((_COMPARISONS // max(len(divisor), 1) + 1).bit_length() - 1, 1), MAX_DIGIT_BITS)
-    remainder, divisor = remainder.narrow(bits + widest + 1), divisor.narrow(bits + widest + 1)
+    room = bits + 1 + widest * (not whole)
+    remainder, divisor = remainder.narrow(room), divisor.narrow(room)
     factor: Any = divisor[None]
     digits: list[Bits] = []
     for places in np.array_split(np.arange(count), -(-count // widest)):
-        width = len(places)
-        remainder = remainder << width
-        multiples = divisor * np.arange(1, 1 << width)[:, None]
-        digits.insert(0, _counted(~is_negative(party, remainder - multiples, bits + width + 1)))
-        if places[-1] < count - 1:
+        width, left = len(places), count - 1 - int(places[-1])
+        remainder, place = (remainder, left) if whole else (remainder << width, 0)
+        multiples = (divisor << place) * np.arange(1, 1 << width)[:, None]
+        digits.insert(0, _counted(~is_negative(party, remainder - multiples, bits + 1 + width * (not whole))))
+        if left:
             digit, factor = reusable(party, digits[0][:, None], factor)
             parts = inject(party, digit, factor)[:, 0]
-            remainder -= (parts * (1 << np.arange(width))[:, None]).sum(0)
+            remainder -= (parts * (1 << np.arange(width))[:, None]).sum(0) << place
     return concatenate(digits)
 
 

@@ -15,10 +15,10 @@ from mpc.shares import Shared
 from protocols.blocks import in_blocks
 from protocols.convert import from_bits
 from protocols.division import quotient_bits
-from protocols.piecewise import Quadratics, piecewise
-from protocols.products import multiply
+from protocols.piecewise import Quadratics, piecewise, piecewise_signed, unsigned
+from protocols.products import multiply, reusable
 from protocols.tournament import argmax
-from protocols.truncation import rescale
+from protocols.truncation import rescale, truncate
 
 _EIGHTH, _SIXTEENTH = FRACTION_BITS - 3, FRACTION_BITS - 4
 _UNIT = 1 / ONE
@@ -54,6 +54,24 @@ def sigmoid(party: Party, x: Shared, ring: Ring | None = None, bits: int | None 
     """
     protocol = partial(piecewise, party, table=sigmoid_table(), ring=ring, bits=bits)
     return in_blocks(party, ("sigmoid", ring, bits), protocol, x)
+
+
+def sigmoid_and_slope(party: Party, x: Shared, ring: Ring) -> tuple[Shared, Shared]:
+    """p = `sigmoid(x)`, and p (1 - p) rounded to nearest, halves upwards, which is at least one unit.
+
+    It costs `piecewise`, a square in the same rounds, and a `truncate`.
+    """
+    wide = ring_of(max(ring.bits, 2 * FRACTION_BITS))
+    found = piecewise_signed(party, x, sigmoid_table(), wide, x.ring.bits)
+    signs = [] if found.negated is None else [found.negated]
+    centred, *negated = reusable(party, found.values - found.sign * (ONE // 2), *signs)
+
+    def slope() -> Shared:  # 1/4 - (p - 1/2)^2, where the square is below 2^38 and has no use for the sign
+        square = multiply(party, centred, centred, FRACTION_BITS).narrow(2 * FRACTION_BITS)
+        return ONE // 4 - truncate(party, square + (ONE // 2 - 1), FRACTION_BITS, ring)
+
+    p, h = party.together(lambda: unsigned(party, centred, next(iter(negated), None)), slope)
+    return (p.narrow(ring.bits) + ONE // 2).reshape(*x.shape), h.reshape(*x.shape)
 
 
 def exp(party: Party, x: Shared, ring: Ring | None = None, bits: int | None = None, limit: int = 16) -> Shared:

@@ -1,7 +1,7 @@
 """Smooth functions of fixed-point numbers, as quadratics on equal intervals with integer coefficients."""
 
 from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass
 from typing import Any
 
 import gmpy2
@@ -13,12 +13,12 @@ from mpc.party import Party
 from mpc.rings import Ring
 from mpc.rings import ring as ring_of
 from mpc.shares import Bits, Shared
+from protocols.backends.interface import Reusable, share_of
 from protocols.backends.selection import backend_of
 from protocols.backends.tables import PublicTable
 from protocols.choices import inject
-from protocols.compare import addends_of, every
+from protocols.compare import addends_of
 from protocols.convert import from_bits
-from protocols.products import multiply
 from protocols.truncation import extend, rescale
 
 
@@ -42,7 +42,7 @@ class Quadratics:
         self.coefficients = np.array(rows).T
         self.coefficients[1:, [0, -1]] = 0
 
-        self.rows = PublicTable(self.coefficients)
+        self.rows = PublicTable(np.vstack([self.coefficients, np.ones(len(rows), int)]))
 
         c0, c1, c2 = np.abs(self.coefficients)
         change = (c1 + 1) // 2 + (c2 + 3) // 4
@@ -52,11 +52,18 @@ class Quadratics:
         )
 
 
-def _saturated(party: Party, number: Bits, count: int) -> Bits:
-    """A signed number's lowest `count` bits, or all zeros if it is negative, or all ones if it has more."""
-    clear = ~number[count:]
-    inside = every(party, clear)
-    return multiply(party, number[:count], inside) ^ clear[-1] ^ inside
+@dataclass(frozen=True)
+class Signed:
+    """A vector times `sign`, which is -1 where `negated` is set and 1 elsewhere. None is nowhere."""
+
+    values: Shared
+    sign: Shared
+    negated: Bits | None
+
+
+def unsigned(party: Party, x: Shared | Reusable[Shared], negated: Bits | Reusable[Bits] | None) -> Shared:
+    """x with the sign of `Signed` taken off. At most one `inject`."""
+    return share_of(x) if negated is None else share_of(x) - inject(party, negated, x) * 2
 
 
 def piecewise(
@@ -66,35 +73,32 @@ def piecewise(
 
     Opens only masked values. Its bytes grow with `bits` and with the table.
     """
-    ring, bits, t, backend = ring or x.ring, bits or x.ring.bits, table.step_bits, backend_of(party)
+    found = piecewise_signed(party, x, table, ring or x.ring, bits or x.ring.bits)
+    return unsigned(party, found.values, found.negated).reshape(*x.shape)
+
+
+def piecewise_signed(party: Party, x: Shared, table: Quadratics, ring: Ring, bits: int) -> Signed:
+    """`piecewise` of the flattened array, but for the sign that the look-up leaves."""
+    t, backend = table.step_bits, backend_of(party)
     if bits < max(t + table.index_bits + 1, abs(table.start).bit_length() + 2) or ring.bits <= table.value_bits:
         raise ValueError("the ring is too narrow for this function")
     outer = ring_of(table.change_bits + 2 * t + 2)
     inner = backend.step_ring(ring_of(table.slope_bits + t + 2), outer)
-    narrow = backend.step_ring(ring_of(t + 2), outer)
+    narrow, doubled = backend.step_ring(ring_of(t + 2), outer), ring_of(outer.bits + 1)
     addends = addends_of(party, x - table.start, bits)
-    found = addends.bits(t, bits)
+    found = backend.saturated(addends, t, table.index_bits, bits)
+    rings = [ring, ring_of(inner.bits - t), inner, ring_of(max(ring.bits, doubled.bits))]
 
-    def coefficients() -> tuple[list[Shared], Bits | None]:
-        index = _saturated(party, found[1:], table.index_bits)
-        return backend.look_up(index, table.rows, [ring, ring_of(inner.bits - t), inner])
-
-    def offset() -> Any:
+    def offset() -> Shared:
         carry = from_bits(party, found[:1], ring_of(max(narrow.bits - t, 2))).lift(t, narrow)
-        return backend.reusable(addends.field(0, t, narrow) - carry - (1 << (t - 1)))[0]
+        return addends.field(0, t, narrow) - carry - (1 << (t - 1))
 
-    ((c0, c1, c2), negated), z = party.together(coefficients, offset)
-
-    def slope() -> Shared:
-        return extend(party, backend.multiply(z, c2, ELEMENTWISE, t) + c1.lift(t, inner), outer)
-
-    def signed() -> list[Any]:  # before rounding, since halves go upwards
-        if negated is None:
-            return [c0, z]
-        sign, *terms = backend.reusable(negated, c0, z)
-        flipped = party.together(*(partial(inject, party, sign, term) for term in terms))
-        return [term.share - flip * 2 for term, flip in zip(terms, flipped, strict=True)]
-
-    factor, (c0, signed_z) = party.together(slope, signed)
-    change = backend.multiply(signed_z, factor, ELEMENTWISE, t + 1)
-    return (rescale(party, change, 2 * t, ring) + c0).reshape(*x.shape)
+    ((c0, c1, c2, sign), negated), z = party.together(
+        lambda: backend.look_up(found[1:], table.rows, rings), offset
+    )
+    factor, curvature = backend.reusable(z, c2)
+    slope = extend(party, backend.multiply(factor, curvature, ELEMENTWISE, t) + c1.lift(t, inner), outer)
+    change = backend.multiply(factor, slope, ELEMENTWISE, t + 1)
+    # Halves go upwards. With half a unit more there is no tie, so rounding commutes with the sign.
+    rounded = rescale(party, change.lift(1, doubled) + sign.narrow(doubled.bits), 2 * t + 1, ring)
+    return Signed(rounded + c0, sign.narrow(ring.bits), negated)

@@ -4,16 +4,19 @@ In each stage the entrants meet in groups, within which all pairs are compared a
 """
 
 import math
+from collections.abc import Callable
 from functools import cache, lru_cache, partial
 
 import numpy as np
 
 from mpc.bilinear import CROSS, pairs
 from mpc.party import Party
-from mpc.shares import Bits, Shared, concatenate, stack
+from mpc.rings import ring
+from mpc.shares import Bits, Shared, concatenate
 from protocols.backends.selection import backend_of
 from protocols.choices import inject
 from protocols.compare import every, is_negative
+from protocols.convert import from_bits
 
 _LARGEST_GROUP = 17
 
@@ -38,21 +41,31 @@ def _duels(size: int) -> np.ndarray:
     return np.array(duels).T
 
 
-def _winners(party: Party, fields: list[Shared], bits: int, denominator_bits: int | None) -> tuple[Bits, list]:
-    """Who wins in each group (size, groups), and the fields again: the keys, and any penalties."""
+def _counted(party: Party, penalties: Shared | Bits) -> Shared:
+    if isinstance(penalties, Shared):
+        return penalties
+    flags = from_bits(party, penalties.reshape(1, penalties.size), ring(len(penalties).bit_length() + 1))
+    return flags.reshape(*penalties.shape).sum(0)[None]
+
+
+def _duel(party: Party, fields: list, bits: int, denominator_bits: int | None) -> tuple[Bits, list]:
+    """Whether each member (size - 1, size, groups) beats each other, and the keys and any penalties again."""
     backend, (keys, *penalties) = backend_of(party), fields
     first, second = pairs(keys.shape[1])
-    operands: list = fields
-    if len(keys) == 1:
-        lead = keys[0, first] - keys[0, second]
-    else:
-        operands = backend.reusable(*fields)
-        lead = backend.multiply(operands[0], operands[0], CROSS, denominator_bits)
+    ready, *penalties = party.together(
+        lambda: keys if len(keys) == 1 else backend.reusable(keys)[0],
+        *(partial(_counted, party, each) for each in penalties),
+    )
+    lead = (
+        keys[0, first] - keys[0, second]
+        if len(keys) == 1
+        else backend.multiply(ready, ready, CROSS, denominator_bits)
+    )
     for (penalty,) in penalties:  # a step in it outweighs any lead
         lead = lead.narrow(bits + penalty.ring.bits)
         lead, bits = lead + (penalty[second] - penalty[first]).lift(bits, lead.ring), lead.ring.bits
     second_won = is_negative(party, lead, bits)
-    return every(party, concatenate([second_won, ~second_won])[_duels(keys.shape[1])]), operands
+    return concatenate([second_won, ~second_won])[_duels(keys.shape[1])], [ready, *penalties]
 
 
 def _kept(party: Party, wins: Bits, fields: list) -> list[Shared]:
@@ -60,34 +73,52 @@ def _kept(party: Party, wins: Bits, fields: list) -> list[Shared]:
     return [kept.sum(1) for kept in party.together(*(partial(inject, party, winners, x) for x in operands))]
 
 
-def _tournament(
-    party: Party, fields: list[Shared], bits: int, denominator_bits: int | None
-) -> tuple[Bits, Shared]:
-    """One-hot winners (count, batch), and their keys. Each of the fields is (some, count, batch)."""
-    _, count, batch = fields[0].shape
+def _seated(seats: np.ndarray, array: np.ndarray) -> np.ndarray:
+    """(some, count, batch) as (some, size, groups x batch)."""
+    return array[:, seats].reshape(len(array), len(seats), -1)
+
+
+def _for_each(flags: Bits, seats: np.ndarray, batch: int) -> Bits:
+    """For each entrant, those of (some, size, groups x batch) of the member that stood for it: (some, flat)."""
+    return flags.rearranged(lambda each: each.reshape(len(each), -1, batch)[:, seats].reshape(len(each), -1))
+
+
+def tournament(
+    party: Party,
+    keys: Shared,
+    bits: int,
+    denominator_bits: int | None = None,
+    penalties: Shared | Bits | None = None,
+) -> tuple[Callable[[], Bits], Callable[[], Shared]]:
+    """All but the end of `argmax` for keys (1, count, batch), or of `argmax_fraction` for (2, count, batch).
+
+    Returns the two protocols that finish it: for the one-hot winners, and for their keys. `penalties` are
+    (1, count, batch), or else bits (some, count, batch) that are counted.
+    """
+    _, count, batch = keys.shape
     if count == 0:
         raise ValueError("an empty axis has no maximum")
-    if count == 1:
-        return ~party.input_bits(np.zeros((1, batch), bool)), fields[0][:, 0]
-    stages, positions = [], np.arange(count)
-    for size in _plan(count, backend_of(party).stage_price // max(batch * bits, 1))[1]:
+    if count == 1 or batch == 0:
+        return lambda: ~party.input_bits(np.zeros((count, batch), bool)), lambda: keys[:, 0]
+    fields: list = [keys] if penalties is None else [keys, penalties]
+    needs, positions = [], np.arange(count)
+    for size in _plan(count, backend_of(party).stage_price // (batch * bits))[1]:
         left = fields[0].shape[1]
         groups = -(-left // size)
         # A short group is filled with copies of its last member, which cannot beat it.
         seats = np.minimum(np.arange(groups * size).reshape(groups, size).T, left - 1)
-        grouped = [x[:, seats].reshape(len(x), size, groups * batch) for x in fields]
-        wins, operands = _winners(party, grouped, bits, denominator_bits)
-        stages.append(_for_each(wins, size * groups, positions % size * groups + positions // size, batch))
+        duels, operands = _duel(
+            party, [x.rearranged(partial(_seated, seats)) for x in fields], bits, denominator_bits
+        )
+        wins = every(party, duels)[None] if groups > 1 else duels
+        needs.append(_for_each(wins, positions % size * groups + positions // size, batch))
         if groups > 1:
-            fields = [x.reshape(len(x), groups, batch) for x in _kept(party, wins, operands)]
+            fields = [x.reshape(len(x), groups, batch) for x in _kept(party, wins[0], operands)]
             positions = positions // size
-    first, (best,) = party.together(lambda: every(party, stack(stages)), lambda: _kept(party, wins, operands[:1]))
-    return first.reshape(count, batch), best
-
-
-def _for_each(wins: Bits, members: int, seats: np.ndarray, batch: int) -> Bits:
-    """Whether the member that stood for each entrant won this stage, flat."""
-    return wins.rearranged(lambda flags: flags.reshape(members, batch)[seats].ravel())
+    return (
+        lambda: every(party, concatenate(needs)).reshape(count, batch),
+        lambda: _kept(party, every(party, duels), operands[:1])[0],
+    )
 
 
 def argmax(party: Party, x: Shared, bits: int | None = None) -> tuple[Bits, Shared]:
@@ -96,7 +127,8 @@ def argmax(party: Party, x: Shared, bits: int | None = None) -> tuple[Bits, Shar
     Differences must fit in `bits` signed bits. Opens only masked values. Each stage costs one `is_negative`, one
     `every` and one `inject`; there are more stages, of smaller groups, the more tournaments run side by side.
     """
-    first, best = _tournament(party, [x.reshape(1, len(x), math.prod(x.shape[1:]))], bits or x.ring.bits, None)
+    keys = x.reshape(1, len(x), math.prod(x.shape[1:]))
+    first, best = party.together(*tournament(party, keys, bits or x.ring.bits))
     return first.reshape(*x.shape), best.reshape(*x.shape[1:])
 
 
@@ -114,5 +146,8 @@ def argmax_fraction(
     can win. Their differences must fit in their ring without its lowest value, and the fractions' ring needs its
     bits beyond `bits`.
     """
-    fields = [fractions] if penalties is None else [fractions, penalties[None]]
-    return _tournament(party, fields, bits or fractions.ring.bits, denominator_bits)
+    counts = None if penalties is None else penalties[None]
+    first, best = party.together(
+        *tournament(party, fractions, bits or fractions.ring.bits, denominator_bits, counts)
+    )
+    return first, best

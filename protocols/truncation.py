@@ -5,9 +5,9 @@ from collections.abc import Callable
 from mpc.fixed import FRACTION_BITS
 from mpc.party import Party
 from mpc.rings import Ring
-from mpc.rings import ring as ring_of
 from mpc.shares import Shared
 from protocols.backends.interface import Addends
+from protocols.backends.selection import backend_of
 from protocols.blocks import in_blocks
 from protocols.compare import addends_of
 from protocols.convert import from_bits
@@ -20,9 +20,7 @@ def _shifted(party: Party, x: Shared, shift: int, ring: Ring, carry: Callable[[A
     if not 0 <= shift <= k - 2:
         raise ValueError(f"cannot drop {shift} bits of {k}")
     addends = addends_of(party, x + (1 << (k - 2)))  # which has no top bit
-    terms = [lambda: addends.field(shift, k, ring) - (1 << (k - 2 - shift))]
-    if ring.bits > k - shift:
-        terms.append(lambda: -addends.carry(k, ring_of(max(ring.bits - (k - shift), 2))).lift(k - shift, ring))
+    terms = [lambda: addends.upper(shift, k - 1, ring) - (1 << (k - 2 - shift))]
     if shift and carry:
         terms.append(lambda: carry(addends))
     first, *rest = party.together(*terms)
@@ -59,6 +57,14 @@ def extend(party: Party, x: Shared, ring: Ring) -> Shared:
     Opens only masked values, in one round. A ring that is no wider costs nothing.
     """
     return x.narrow(ring.bits) if ring.bits <= x.ring.bits else truncate(party, x, 0, ring)
+
+
+def square(party: Party, x: Shared, ring: Ring, bits: int | None = None) -> Shared:
+    """x² in another ring, with the range of `extend`, and `bits` as for `multiply`. With a dealer, one round."""
+    if ring.bits > x.ring.bits and (result := backend_of(party).wide_square(x, ring)) is not None:
+        return result
+    wide = extend(party, x, ring)
+    return multiply(party, wide, wide, bits)
 
 
 def multiply_fixed(party: Party, x: Shared, y: Shared) -> Shared:

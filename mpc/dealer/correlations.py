@@ -6,6 +6,7 @@ masks and their `product` are a Beaver triple (Beaver, 1991), a mask of bits wit
 and Wood, 2019), and a mask with its `monomials` is an edaBit (Escudero et al., 2020).
 """
 
+import math
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any, Protocol
@@ -104,15 +105,17 @@ def monomials(
 
 
 @_kind
-def dabits(source: Source, bits: Mask, count: int, ring: Ring) -> Iterator[tuple[slice, Ring, np.ndarray]]:
+def dabits(
+    source: Source, bits: Mask, count: int, ring: Ring, stride: int
+) -> Iterator[tuple[slice, Ring, np.ndarray]]:
     """A mask of bits (planes, ..., count) as numbers, a few planes at a time: (the planes, a ring, the numbers).
 
-    Plane j will be shifted left by j, so it is shared over only the bits that then stay inside `ring`.
+    Plane j will be shifted left by j * stride, so it is shared over only the bits that then stay inside `ring`.
     """
     planes, *shape, _ = bits.type.shape
-    step = 1 if count * np.prod(shape) >= _MANY else 16
+    step = 1 if count * math.prod(shape) >= _MANY else 16
     for first in range(0, planes, step):
-        some, narrow = slice(first, min(first + step, planes)), ring_of(max(ring.bits - first, 2))
+        some, narrow = slice(first, min(first + step, planes)), ring_of(max(ring.bits - first * stride, 2))
         yield some, narrow, _as_numbers(source, bits, some, (some.stop - first, *shape, count), narrow)
 
 
@@ -121,12 +124,38 @@ def _as_numbers(source: Source, bits: Mask, some: slice, shape: Shape, ring: Rin
 
 
 @_kind
-def bit_product(source: Source, bits: Mask, count: int, values: Mask) -> tuple[np.ndarray, np.ndarray]:
-    """A mask of bits as numbers, and its elementwise product with a mask of values."""
-    ring, shape = values.type
-    numbers = _as_numbers(source, bits, slice(None), (*bits.type.shape[:-1], count), ring)
-    shape = np.broadcast_shapes(numbers.shape, shape)
-    return numbers, source.derived(ring, shape, lambda it: ring.multiply(numbers, it.value_of(values)))
+def numbers(source: Source, bits: Mask, count: int, ring: Ring) -> np.ndarray:
+    """A mask of bits as numbers, all in one ring."""
+    return _as_numbers(source, bits, slice(None), (*bits.type.shape[:-1], count), ring)
+
+
+@_kind
+def bit_product(
+    source: Source, bits: Mask, count: int, values: Mask, with_numbers: int
+) -> tuple[np.ndarray | None, np.ndarray]:
+    """A mask of bits as `numbers`, if wanted, and its elementwise product with a mask of values."""
+    (ring, shape), own = values.type, (*bits.type.shape[:-1], count)
+    factors = numbers(source, bits, count, ring) if with_numbers else None
+
+    def value(it: Knowledge) -> np.ndarray:
+        r = ring.encode(BITS.flags(it.value_of(bits), count)) if factors is None else factors
+        return ring.multiply(r, it.value_of(values))
+
+    return factors, source.derived(ring, np.broadcast_shapes(own, shape), value)
+
+
+@_kind
+def readings(source: Source, mask: Mask, into: Ring) -> np.ndarray:
+    """A mask in a wider ring, and then its square: each read as signed and as unsigned, (2, 2, ...)."""
+    ring, shape = mask.type
+
+    def value(it: Knowledge) -> np.ndarray:
+        r, half = it.value_of(mask), 1 << (ring.bits - 1)
+        signed = into.subtract(ring.field(ring.add(r, ring.encode(half)), 0, ring.bits, into), into.encode(half))
+        both = np.stack([signed, ring.field(r, 0, ring.bits, into)])
+        return np.stack([both, into.multiply(both, both)])
+
+    return source.derived(into, (2, 2, *shape), value)
 
 
 @_kind
@@ -160,24 +189,26 @@ def _blocks(it: Knowledge, matrix: Mask, widths: Shape, step: int) -> Iterator[t
 
 @_kind
 def matrix_product(
-    source: Source, matrix: Mask, widths: Shape, vectors: int, zeros: str
-) -> tuple[dict[int, np.ndarray], np.ndarray]:
-    """Private uniform vectors r (vectors, length), and their products with the owners' masks R.
+    source: Source, matrix: Mask, widths: Shape, stretch: int, chosen: str, *masks: Mask
+) -> np.ndarray:
+    """The products of masks r (vectors, length), stacked, with the owners' masks R, by stretches of the length.
 
-    The products are (vectors, total width): for each owner, the sum of the other parties' r, times Rᵀ. `zeros`
-    marks the places where every r is 0, as packed bits in hexadecimal.
+    They are (vectors, stretches, total width): for each owner, the other parties' shares of r, summed, times Rᵀ.
+    If there are `chosen` columns, as packed bits in hexadecimal, R has only those.
     """
-    ring, (_, length) = matrix.type
-    parts = source.private(ring, [(vectors, length)] * len(widths))
-    for part in parts.values() if zeros else ():
-        part *= 1 - np.unpackbits(np.frombuffer(bytes.fromhex(zeros), np.uint8), count=length)
+    (ring, (_, columns)), length = matrix.type, masks[0].type.shape[1]
 
     def value(it: Knowledge) -> np.ndarray:
-        others = [_of_others(ring, parts, owner) for owner in parts]
-        step = max(_CACHED_WORDS // max(16 * length, 1), 1) * 16
-        return np.hstack([ring.inner(others[owner], r) for owner, r in _blocks(it, matrix, widths, step)])
+        shares = {k: np.vstack([it.share_of(r, k, r.type.shape, 0) for r in masks]) for k in range(len(widths))}
+        others = [_of_others(ring, shares, owner) for owner in shares]
+        blocks = _blocks(it, matrix, widths, max(_CACHED_WORDS // max(16 * columns, 1), 1) * 16)
+        if chosen:
+            places = np.flatnonzero(np.unpackbits(np.frombuffer(bytes.fromhex(chosen), np.uint8)))
+            blocks = ((owner, r.take(places, 1)) for owner, r in blocks)
+        return np.concatenate([ring.inner_by_stretch(others[owner], r, stretch) for owner, r in blocks], 2)
 
-    return parts, source.derived(ring, (vectors, sum(widths)), value)
+    shape = sum(r.type.shape[0] for r in masks), -(-max(length, 1) // stretch), sum(widths)
+    return source.derived(ring, shape, value)
 
 
 @_kind

@@ -59,9 +59,9 @@ class Dealer:
             deque(result, maxlen=0)
 
     def share_of(self, mask: Mask, index: int, shape: Shape, skipped: int = 0) -> np.ndarray:
-        """What one party drew for a mask, after an even number of elements."""
+        """What one party drew for a mask, after elements that fill whole blocks of AES."""
         prg = prg_of(self._seeds[index], mask.stream)
-        prg.skip(skipped * mask.type.ring.limbs)
+        prg.skip(skipped * mask.type.ring.dtype.itemsize // 8)
         return mask.type.ring.random(prg, shape)
 
     def value_of(self, mask: Mask) -> np.ndarray:

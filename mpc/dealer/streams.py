@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mpc.prg import SEED_BYTES, Prg
-from mpc.rings import Ring, Shape, ring
+from mpc.rings import NativeRing, Ring, Shape, native, ring
 
 MASK = 0  # the number of the request for a fresh mask. Others are numbered as they first occur.
 _SMALL = 1 << 17
@@ -34,6 +34,12 @@ class Mask:
     share: np.ndarray = field(init=False, repr=False)
     supply: object = field(default=None, repr=False)
     slot: int | None = None
+
+    def reshaped(self, shape: Shape) -> Mask:
+        """Another handle on the same elements."""
+        other = Mask(MaskType(self.type.ring, shape), self.stream, self.supply, self.slot)
+        other.share = self.share.reshape(shape)
+        return other
 
 
 class Chain:
@@ -61,7 +67,7 @@ def spell(request: Iterable[Any]) -> Any:
 
     def plain(item: Any) -> Any:
         if isinstance(item, Ring):
-            return {"ring": item.bits}
+            return {"native" if isinstance(item, NativeRing) else "ring": item.bits}
         if isinstance(item, MaskType):
             return {"mask": spell(item)}
         if isinstance(item, tuple):
@@ -76,7 +82,9 @@ def read(spelt: Iterable[Any]) -> tuple[Any, ...]:
 
     def typed(item: Any) -> Any:
         if isinstance(item, dict):
-            return ring(item["ring"]) if "ring" in item else MaskType(*read(item["mask"]))
+            if "mask" in item:
+                return MaskType(*read(item["mask"]))
+            return native(item["native"]) if "native" in item else ring(item["ring"])
         return read(item) if isinstance(item, list) else item
 
     return tuple(map(typed, spelt))

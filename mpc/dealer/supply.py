@@ -57,6 +57,7 @@ class Supply(NoSupply):
         self._unsent: list[Entry] = []
         self._routines: dict[Hashable, _Routine] = {}
         self._slots: list[bytes] = []  # the stream of the mask in each
+        self._roles: dict[Hashable, int] = {}
         self._recording: list[Entry] | None = None
         self._expected: list[Entry] | None = None  # what the dealer is already working on, last first
 
@@ -64,26 +65,32 @@ class Supply(NoSupply):
     def _seed(self) -> bytes:
         return self._links.receive(DEALER, SEED_BYTES).tobytes()
 
-    def mask(self, ring: Ring, shape: Shape, drawn: bool = True) -> Mask:
-        """A fresh uniform array, shared. It costs no traffic. Unless `drawn`, the share is left in its `prg`."""
+    def mask(self, ring: Ring, shape: Shape, drawn: bool = True, role: Hashable = None) -> Mask:
+        """A fresh uniform array, shared. It costs no traffic. Unless `drawn`, the share is left in its `prg`.
+
+        A mask that is drawn anew before each pass of a routine, and used in it, needs the same `role` each time.
+        """
         mask = Mask(MaskType(ring, shape), self._chain.advance(), self)
         if drawn:
             mask.share = ring.random(self.prg(mask), shape)
         if self._index == 0:
-            self._place(mask)
+            self._place(mask, role)
             self._request(MASK, () if mask.slot is None else (mask.slot,))
         return mask
 
     def prg(self, mask: Mask) -> Prg:
         return prg_of(self._seed, mask.stream)
 
-    def _place(self, mask: Mask) -> None:
+    def _place(self, mask: Mask, role: Hashable) -> None:
         if self._recording is not None:
             mask.slot = len(self._slots)
             self._slots.append(mask.stream)
         elif self._expected and self._expected[-1][0] == MASK:
             mask.slot = int(self._expected[-1][1][0])
             self._slots[mask.slot] = mask.stream
+        elif role is not None:
+            mask.slot = self._roles.setdefault(role, len(self._slots))
+            self._slots[mask.slot : mask.slot + 1] = [mask.stream]
 
     def __call__(self, kind: Callable[..., Any], *arguments: Any) -> Any:
         masks = [each for each in arguments if type(each) is Mask]

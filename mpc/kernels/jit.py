@@ -14,7 +14,8 @@ from numba import types
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 
-u8, u16, u64, i32, i64, f64 = types.uint8, types.uint16, types.uint64, types.int32, types.int64, types.float64
+u8, u16, u32, u64 = types.uint8, types.uint16, types.uint32, types.uint64
+i32, i64, f64 = types.int32, types.int64, types.float64
 _WITH_PIECES: set[str] = set()  # the modules that define `inline` functions
 
 

@@ -1,12 +1,12 @@
-"""Dense matrix products, modulo 2^64 and over GF(2)."""
+"""Dense matrix products, modulo 2^64 or 2^32 and over GF(2)."""
 
 from typing import Any
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from mpc.kernels.jit import inline, kernel, reads, u64, writes
-from mpc.kernels.simd import LANES, load, splat, store
+from mpc.kernels.jit import i64, inline, kernel, reads, u32, u64, writes
+from mpc.kernels.simd import LANES, add_lanes, load, splat, store
 
 _ZERO, _ONE = np.uint64(0), np.uint64(1)
 _STRETCH, _PANEL = 512, 64
@@ -47,6 +47,40 @@ def inner_products(x: np.ndarray, y: np.ndarray, out: np.ndarray) -> None:
                     out[i, j] += partial[i, j - first, lane]
                 for k in range(whole, length):
                     out[i, j] += x[i, k] * y[j, k]
+
+
+@inline
+def _put_four(out: np.ndarray, first: int, a: Any, b: Any, c: Any, d: Any) -> None:
+    """Their lanes' sums, from `first` on. Those past the end repeat the last."""
+    last = len(out) - 1
+    out[first], out[min(first + 1, last)] = add_lanes(a), add_lanes(b)
+    out[min(first + 2, last)], out[min(first + 3, last)] = add_lanes(c), add_lanes(d)
+
+
+@kernel(reads(u32, 2), reads(u32, 2), i64, writes(u32, 3))
+def inner_products_by_stretch(x: np.ndarray, y: np.ndarray, stretch: int, out: np.ndarray) -> None:
+    """out[:, s] = x @ y.T over stretch s of the columns. Two rows of x meet four of y, which stay in L1."""
+    length, last = x.shape[1], len(y) - 1
+    for s in range(out.shape[1]):
+        start, stop = s * stretch, min((s + 1) * stretch, length)
+        whole = stop - (stop - start) % LANES
+        for j in range(0, len(y), 4):
+            y0, y1 = j * length, min(j + 1, last) * length
+            y2, y3 = min(j + 2, last) * length, min(j + 3, last) * length
+            for i in range(0, len(x), 2):
+                second = min(i + 1, len(x) - 1)
+                a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = splat(np.uint32(0))
+                for k in range(start, whole, LANES):
+                    a, b = load(x, i * length + k), load(x, second * length + k)
+                    c0, c1, c2, c3 = load(y, y0 + k), load(y, y1 + k), load(y, y2 + k), load(y, y3 + k)
+                    a0, a1, a2, a3 = a0 + a * c0, a1 + a * c1, a2 + a * c2, a3 + a * c3
+                    b0, b1, b2, b3 = b0 + b * c0, b1 + b * c1, b2 + b * c2, b3 + b * c3
+                _put_four(out[i, s], j, a0, a1, a2, a3)
+                _put_four(out[second, s], j, b0, b1, b2, b3)
+        for k in range(whole, stop):
+            for i in range(len(x)):
+                for j in range(len(y)):
+                    out[i, s, j] += x[i, k] * y[j, k]
 
 
 @kernel(reads(u64, 3), reads(u64, 3), writes(u64, 3))

@@ -215,6 +215,18 @@ def xor_lanes(typing: Any, vector: Any) -> Any:
     return types.uint64(vector), emit
 
 
+@intrinsic
+def add_lanes(typing: Any, vector: Any) -> Any:
+    """The sum of a vector's integers."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        element = args[0].type.element
+        name, kind = f"llvm.vector.reduce.add.v{LANES}i{element.width}", ir.FunctionType(element, [args[0].type])
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+
+    return vector.dtype(vector), emit
+
+
 def _define(operation: Any, on_integers: str, on_doubles: str = "") -> None:
     @intrinsic
     def apply(typing: Any, x: Any, y: Any) -> Any:

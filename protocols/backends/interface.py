@@ -10,6 +10,7 @@ import numpy as np
 from mpc.bilinear import ELEMENTWISE, MATMUL
 from mpc.party import Party
 from mpc.rings import Ring, Shape
+from mpc.rings import ring as ring_of
 from mpc.shares import Bits, Share, Shared, concatenate
 from protocols.backends.tables import PublicTable
 
@@ -28,7 +29,7 @@ def share_of[S: Share](x: S | Reusable[S]) -> S:
 class Addends(ABC):
     """A shared vector x as a + b modulo its ring, where the bits of a and of b are at hand.
 
-    With a dealer, a is x opened under a mask and b is the mask. Between two parties they are the shares.
+    Between two parties they are the shares. Among more, a is x opened under a dealer's mask, and b is the mask.
     """
 
     @abstractmethod
@@ -46,6 +47,13 @@ class Addends(ABC):
     @abstractmethod
     def carry(self, position: int, ring: Ring) -> Shared:
         """The carry into a position, where the bit of x below it is 0. It is then the OR of those of a and b."""
+
+    def upper(self, low: int, top: int, ring: Ring) -> Shared:
+        """x >> low, less the carry into `low`, where the last bit of x, `top`, is 0. At most one round."""
+        total, width = self.field(low, top + 1, ring), top + 1 - low
+        if ring.bits <= width:
+            return total
+        return total - self.carry(top + 1, ring_of(max(ring.bits - width, 2))).lift(width, ring)
 
 
 class BitMatrix(Protocol):
@@ -75,6 +83,10 @@ class Backend(ABC):
     @abstractmethod
     def multiply[S: Share](self, x: S | Reusable[S], y: S | Reusable[S], form: str, bits: int | None) -> S:
         """A form from `mpc.bilinear`. x, or each denominator of CROSS, fits in `bits` signed bits if given."""
+
+    def wide_square(self, x: Shared, into: Ring) -> Shared | None:
+        """x² in a wider ring, if there is a quicker way than to extend x, whose range this has."""
+        return None
 
     @abstractmethod
     def inject(self, bits: Bits | Reusable[Bits], x: Shared | Reusable[Shared]) -> Shared:
@@ -111,6 +123,21 @@ class Backend(ABC):
     @abstractmethod
     def addends(self, x: Shared) -> Addends:
         """At most one round."""
+
+    def bits(self, x: Shared, low: int, high: int) -> Bits:
+        """The bits [low, high) of a vector."""
+        return self.addends(x).bits(low, high)[1:]
+
+    def saturated(self, addends: Addends, low: int, count: int, width: int) -> Bits:
+        """`addends.bits(low, low + count)` for a signed x of that `width`, which is longer.
+
+        The bits of x are all zeros if it is negative, and all ones if it has more.
+        """
+        found = addends.bits(low, width)
+        clear = ~found[1 + count :]
+        inside = self.every(clear) if len(clear) > 1 else clear[0]
+        kept = self.multiply(found[1 : 1 + count], inside, ELEMENTWISE, None)
+        return concatenate([found[:1], kept ^ clear[-1] ^ inside])
 
     @abstractmethod
     def look_up(self, index: Bits, table: PublicTable, rings: list[Ring]) -> tuple[list[Shared], Bits | None]:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from mpc.kernels.allocator import aligned
-from mpc.kernels.jit import i64, kernel, reads, u16, u64, writes
+from mpc.kernels.jit import i64, inline, kernel, reads, u16, u32, u64, writes
 from mpc.kernels.packing import words_for
 from mpc.kernels.simd import LANES, load, store
 from mpc.rings import BITS
@@ -14,13 +14,13 @@ from mpc.rings import BITS
 _TILE_ROWS, _TILE_FEATURES = 256, 8
 
 
-@kernel(reads(u16, 2), reads(i64), reads(u64, 2), writes(u64, 2), writes(u64, 2))
+@inline
 def _add_to_buckets(
-    buckets: np.ndarray, offsets: np.ndarray, vectors: np.ndarray, tile: np.ndarray, sums: np.ndarray
+    buckets: np.ndarray, offsets: np.ndarray, vectors: np.ndarray, rows: range, tile: np.ndarray, sums: np.ndarray
 ) -> None:
     """sums[offsets[f] + buckets[f, i], v] += vectors[v, i], for up to LANES vectors side by side."""
-    for start in range(0, vectors.shape[1], _TILE_ROWS):
-        count = min(_TILE_ROWS, vectors.shape[1] - start)
+    for start in range(rows.start, rows.stop, _TILE_ROWS):
+        count = min(_TILE_ROWS, rows.stop - start)
         for v in range(len(vectors)):
             part = vectors[v, start:]
             for i in range(count):
@@ -32,6 +32,39 @@ def _add_to_buckets(
                 for f in range(len(some)):
                     at = (bases[f] + some[f, np.uint64(start + i)]) * LANES
                     store(sums, at, load(sums, at) + values)
+
+
+def _sum_by_question(
+    buckets: np.ndarray,
+    offsets: np.ndarray,
+    ends: np.ndarray,
+    vectors: np.ndarray,
+    stretch: int,
+    scratch: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """A sum by buckets, and then each question's as the difference of the running totals at its `ends`."""
+    tile, table = scratch[:_TILE_ROWS], scratch[_TILE_ROWS:]
+    for first in range(0, len(vectors), LANES):
+        some = vectors[first : first + LANES]
+        for s in range(out.shape[1]):
+            table[:] = 0
+            _add_to_buckets(
+                buckets, offsets, some, range(s * stretch, min((s + 1) * stretch, some.shape[1])), tile, table
+            )
+            for at in range(LANES, table.size, LANES):
+                store(table, at, load(table, at) + load(table, at - LANES))
+            for v in range(len(some)):
+                for j in range(ends.shape[1]):
+                    out[first + v, s, j] = table[ends[1, j], v] - table[ends[0, j], v]
+
+
+_SUMS = {
+    np.dtype(word.name): kernel(
+        reads(u16, 2), reads(i64), reads(i64, 2), reads(word, 2), i64, writes(word, 2), writes(word, 3)
+    )(_sum_by_question)
+    for word in (u32, u64)
+}
 
 
 @dataclass(frozen=True)
@@ -51,8 +84,9 @@ class Selectors:
     def rows(self) -> int:
         return self.buckets.shape[1]
 
-    def take(self, rows: range) -> Selectors:
-        return replace(self, buckets=np.ascontiguousarray(self.buckets[:, rows.start : rows.stop]))
+    def take(self, rows: range | np.ndarray) -> Selectors:
+        index = slice(rows.start, rows.stop) if isinstance(rows, range) else rows
+        return replace(self, buckets=np.ascontiguousarray(self.buckets[:, index]))
 
     def answers(self, rows: slice) -> np.ndarray:
         """Some rows of M, as truth values."""
@@ -80,19 +114,15 @@ class Selectors:
         return np.concatenate([[1], 1 + np.cumsum(sizes)])
 
     def sums(self, vectors: np.ndarray) -> np.ndarray:
-        """vectors @ M modulo 2^64, for uint64 (vectors, rows): a sum by buckets, then differences of totals."""
+        """vectors @ M, for uint64 or uint32 (vectors, rows), which wrap."""
+        return self.sums_by_stretch(vectors, max(self.rows, 1))[:, 0]
+
+    def sums_by_stretch(self, vectors: np.ndarray, stretch: int) -> np.ndarray:
+        """The same for each stretch of so many rows: (vectors, stretches, width)."""
         if vectors.shape[1] != self.rows:
             raise ValueError("the vectors and the matrix differ in their rows")
-        out = np.zeros((len(vectors), self.width), np.uint64)
-        tile, table = (
-            aligned(_TILE_ROWS, LANES, dtype=np.uint64),
-            aligned(self._offsets[-1], LANES, dtype=np.uint64),
-        )
-        before = self._offsets[self.feature] - 1
-        for v in range(0, len(vectors), LANES):
-            some = np.ascontiguousarray(vectors[v : v + LANES])
-            table[:] = 0
-            _add_to_buckets(self.buckets, self._offsets, some, tile, table)
-            totals = np.cumsum(table[:, : len(some)], axis=0)
-            out[v : v + LANES, : len(before)] = (totals[before + self.stop] - totals[before + self.start]).T
+        out = np.zeros((len(vectors), -(-max(self.rows, 1) // stretch), self.width), vectors.dtype)
+        scratch = aligned(_TILE_ROWS + self._offsets[-1], LANES, dtype=vectors.dtype)
+        ends = self._offsets[self.feature] - 1 + np.stack([self.start, self.stop])
+        _SUMS[out.dtype](self.buckets, self._offsets, ends, np.ascontiguousarray(vectors), stretch, scratch, out)
         return out

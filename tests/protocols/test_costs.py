@@ -1,5 +1,6 @@
 """The tables in docs/engine.md are the declared costs. These tests hold the code to them."""
 
+import math
 import re
 from pathlib import Path
 
@@ -72,9 +73,10 @@ def test_rounds_and_bytes(name, setup):
 
 @pytest.mark.parametrize("name", [name for name in CALLS if not re.match("`(sigmoid|exp|soft|log|div|rec)", name)])
 def test_more_parties_add_only_bytes_between_them(name):
-    rounds, between, dealt = measure_call(name, 2, Z64)
-    for n in 3, 4:
-        assert measure_call(name, n, Z64) == (rounds, between * n * (n - 1) / 2, dealt)
+    fewest = 3 if re.match("`(multiply_fixed|truncate|rescale|extend)", name) else 2
+    rounds, between, dealt = measure_call(name, fewest, Z64)
+    for n in range(fewest + 1, 5):
+        assert measure_call(name, n, Z64) == (rounds, between * math.comb(n, 2) / math.comb(fewest, 2), dealt)
 
 
 @pytest.mark.parametrize("kind", ["DenseSums", "LatticeSums", "FixedBits"])

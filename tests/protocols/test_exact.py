@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 import protocols as p
 from mpc import ONE, Z64, Party, ring
 from protocols.division import quotient_bits
+from protocols.truncation import square
 from tests.sharing import OT, SETUPS, compute, integers, setups, wrapped
 
 
@@ -95,7 +96,7 @@ def test_the_edges_of_the_range(case, k):
 @pytest.mark.parametrize("group", range(3, 6))
 @pytest.mark.parametrize("radix", range(2, 8))
 def test_carries_by_every_group_and_radix(group, radix, monkeypatch):
-    monkeypatch.setattr("protocols.backends.dealer.backend.cheapest", lambda *_: (group, radix))
+    monkeypatch.setattr("protocols.backends.dealer.addends.cheapest", lambda *_: (group, radix))
     for name, k in [("is_negative", 131), ("truncate", 64), ("bits and back", 37)][: 3 if radix < 5 else 2]:
         check_rows(CASES[name], 2, k, zip(edges(k - CASES[name].spare[0]) * 20))
 
@@ -136,6 +137,23 @@ def test_truncation_by_any_shift_into_any_ring(count, k, data):
     assert found == tuple(wrapped(x >> shift, into).tolist() for shift in shifts)
 
 
+@given(count=setups, k=st.sampled_from([5, 24, 38, 64, 70]), data=st.data())
+def test_squares_in_any_ring(count, k, data):
+    into = data.draw(st.sampled_from([2, 40, 64, 110, 180]))
+    x = integers(edges(k - 1) * 8 + data.draw(st.lists(signed(k - 1), max_size=5)))  # each under several masks
+    assert (
+        compute(count, ring(k), lambda party, x: square(party, x, ring(into)), x) == wrapped(x * x, into).tolist()
+    )
+
+
+@pytest.mark.parametrize(("planes", "k"), [(15, 15), (21, 22), (27, 32), (28, 28), (28, 29), (64, 64)])
+def test_many_bits_become_numbers_by_digits(planes, k):
+    flags = np.random.default_rng(k).integers(0, 2, (planes, 2, 4500)) == 1
+    flags[:, 0, :100], flags[:, 1, :100] = True, False
+    expected = wrapped(np.tensordot(integers([1 << j for j in range(planes)]), flags.astype(object), 1), k)
+    assert compute(2, Z64, lambda party, bits: p.from_bits(party, bits, ring(k)), flags) == expected.tolist()
+
+
 @pytest.mark.parametrize("bits", [1, 2, 5])
 @each_backend
 def test_narrow_division_exhaustively(count, bits):
@@ -154,6 +172,18 @@ def test_quotients_saturate_alike_with_digits_of_every_width(count, length):
         count, Z64, lambda party, x, y: p.from_bits(party, quotient_bits(party, x, y, 13, 23)), remainder, divisor
     )
     assert found == np.clip((remainder << 13) // divisor, 0, (1 << 13) - 1).tolist()
+
+
+@given(
+    count=setups,
+    pairs=st.lists(st.tuples(st.integers(-(1 << 22), (1 << 23) - 1), st.integers(1, 511)), max_size=9),
+)
+def test_whole_quotients_saturate(count, pairs):
+    x, y = np.array(
+        [*pairs, (-(1 << 22), 511), ((1 << 23) - 1, 1), ((511 << 13) - 1, 511), (511 << 13, 511), (0, 1)]
+    ).T
+    found = compute(count, ring(24), lambda party, x, y: quotient_bits(party, x, y, 13, 23, whole=True), x, y)
+    assert ((1 << np.arange(13)) @ found).tolist() == np.clip(x // y, 0, (1 << 13) - 1).tolist()
 
 
 @pytest.mark.parametrize(

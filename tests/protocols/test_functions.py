@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import protocols as p
 from mpc import ONE, Z64, Party, ring
-from protocols.functions import exp_table, log_table, sigmoid_table, softplus_table
+from protocols.functions import exp_table, log_table, sigmoid_and_slope, sigmoid_table, softplus_table
 from tests.sharing import OT, compute, integers, setups
 
 
@@ -92,6 +92,15 @@ def test_the_protocol_follows_the_formula_at_both_ends_of_every_interval(name, c
     far = [sign * ((1 << n) - 1) for n in range(k - 1) for sign in (1, -1)]
     x = integers([*np.concatenate([starts, starts - 1, inside]).tolist(), *far])
     assert compute(count, ring(k), partial(protocol, ring=ring(into)), x) == formula(table, x).tolist()
+
+
+@given(setups, st.sampled_from([24, 38, 70]), st.lists(st.integers(-20 * ONE, 20 * ONE)))
+def test_the_slope_of_the_sigmoid_is_its_rounded_product(count, into, values):
+    x = np.array([*values, 0, -(1 << 30), (1 << 30) - 1])
+    y = formula(sigmoid_table(), x)
+    slope = (y * (ONE - y) + ONE // 2) >> 20
+    assert compute(count, ring(32), partial(sigmoid_and_slope, ring=ring(into)), x) == (y.tolist(), slope.tolist())
+    assert slope.min() == 1
 
 
 @given(setups, st.sampled_from([(), (0,), (2, 0), (2, 3)]), st.integers(-20 * ONE, 20 * ONE))

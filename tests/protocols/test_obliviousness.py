@@ -15,9 +15,13 @@ from mpc.links import DEALER
 from mpc.ot import extension
 from mpc.ot.transfers import Transfers
 from mpc.prg import Prg
+from protocols.choices import inject
+from protocols.functions import sigmoid_and_slope
 from protocols.lattice import polynomials
+from protocols.matrices.bucket_sums import DenseSums
 from protocols.products import reusable
-from tests.protocols.catalogue import CALLS, ELEMENTS, fixed_matrix, operands, selectors
+from protocols.truncation import square
+from tests.protocols.catalogue import CALLS, ELEMENTS, fixed_matrix, operands, selectors, tiled
 from tests.sharing import NAMES, OT, cast
 from tests.taps import Zeros, assert_uniform, flaw, record
 
@@ -71,6 +75,33 @@ def test_a_protocol_shows_nothing(name, parties, ring):
 @pytest.mark.parametrize("ring", [Z64, ring(21)])
 def test_a_fixed_matrix_shows_nothing(kind, setup, ring):
     assert_oblivious(partial(run_matrix, kind, setup, ring))
+
+
+def by_stretches(party, x, bits):
+    block, kept = selectors(np.zeros(len(x))), []
+    sums = DenseSums(party, (64, 64), [block], ring(40), (1, 1), stretch=16)
+    sums(1, [lambda: x[None]], lambda _, opened: kept.append(opened))
+    sums(1, [lambda: inject(party, bits[None], kept[0])])
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        by_stretches,
+        lambda party, x, bits: square(party, x, ring(150)),
+        lambda party, x, bits: sigmoid_and_slope(party, x, ring(38)),
+        lambda party, x, bits: protocols.from_bits(party, tiled(tiled(bits, 80), 27), ring(32)),
+    ],
+)
+def test_what_only_training_calls_shows_nothing(call):
+    def run(zero):
+        def play(party, _):
+            for _ in range(2):
+                call(party, *operands(party, Z64, secrets(zero, 2, ELEMENTS))[::2])
+
+        return record(play, **cast(2))
+
+    assert_oblivious(run)
 
 
 @pytest.mark.parametrize("ring", [Z64, Z128, ring(40)])
@@ -151,7 +182,6 @@ def assert_noticed(run):
         ("mask", partial(run_matrix, "FixedBits")),
         ("monomials", partial(run_call, "`is_negative`")),
         ("monomials", partial(run_call, "`sigmoid`")),
-        ("matrix_product", partial(run_matrix, "DenseSums")),
         ("bit_matrix_product", partial(run_matrix, "FixedBits")),
     ],
 )

@@ -7,7 +7,7 @@ import numpy as np
 
 import mpc
 import protocols
-from mpc.fixed import FRACTION_BITS, ONE
+from mpc.fixed import ONE
 from xgb.objectives.base import Objective, SharedTargets, cross_entropy
 from xgb.objectives.scaling import Labels, Scaling, Targets
 
@@ -48,12 +48,10 @@ class Logistic(Objective):
         return self._weight_of(rows), self._weight_of(rows) // 4
 
     def gradients(self, party: mpc.Party, margins: mpc.Shared, targets: SharedTargets) -> mpc.Shared:
-        p = protocols.sigmoid(party, margins, mpc.ring(max(self._work.bits, 2 * FRACTION_BITS)))
-        # p (1 - p) = 1/4 - (p - 1/2)^2, which is below 2^38 and rounds to at least one unit
-        centred = (p - ONE // 2).narrow(2 * FRACTION_BITS)
-        square = protocols.multiply(party, centred, centred, FRACTION_BITS)
-        h = ONE // 4 - protocols.truncate(party, square + ONE // 2 - 1, FRACTION_BITS, self._work)
-        return self._weigh(party, p.narrow(self._work.bits) - targets.labels, h, targets)
+        from protocols.functions import sigmoid_and_slope  # it loads kernels
+
+        p, h = sigmoid_and_slope(party, margins, self._work)
+        return self._weigh(party, p - targets.labels, h, targets)
 
     def losses(self, party: mpc.Party, margins: mpc.Shared, labels: mpc.Shared) -> mpc.Shared:
         """log(1 + e^m) - y m"""

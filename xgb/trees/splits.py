@@ -6,6 +6,7 @@ Every mode runs this code: `ss` on shares, the others as a party that is alone. 
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -14,15 +15,16 @@ import numpy as np
 from mpc.errors import InputError
 from mpc.fixed import FRACTION_BITS, ONE
 from mpc.party import Party
-from mpc.rings import ring
+from mpc.rings import Ring, ring
 from mpc.shares import Bits, Shared, concatenate, stack
+from protocols.backends.selection import backend_of
 from protocols.choices import absolute, clamp
 from protocols.compare import is_negative
 from protocols.convert import from_bits
-from protocols.division import MAX_DIGIT_BITS, quotient_bits
+from protocols.division import quotient_bits
 from protocols.products import multiply, reusable
-from protocols.tournament import argmax_fraction
-from protocols.truncation import extend, truncate
+from protocols.tournament import tournament
+from protocols.truncation import extend, square, truncate
 from xgb.objectives.scaling import Targets
 from xgb.trees.shape import TreeShape
 
@@ -31,18 +33,19 @@ _LEAST_GAIN = 1e-6  # XGBoost's
 _WEIGHT_BITS = FRACTION_BITS + 12  # no objective's step is longer
 _WEIGHT_LIMIT = 1 << _WEIGHT_BITS
 _UNIT_RANGE = 1 << 16  # how much larger a private scale may make reg_lambda
+_FEW_CANDIDATES = 1100  # for which it may pay to spare a round by scoring in the widest ring
 
 
 @dataclass(frozen=True)
 class Candidates:
     """Scores as `fractions` (2, questions + 1, nodes). The last is the null question's, which splits nothing.
 
-    `penalties` (questions + 1, nodes) count the rules that a split breaks. `parents` are the nodes' own scores
+    `faults` (rules, questions + 1, nodes) mark the rules that a split breaks. `parents` are the nodes' own scores
     (2, nodes). A split's gain is its score less its parent's.
     """
 
     fractions: Shared
-    penalties: Shared
+    faults: Bits
     parents: Shared
 
 
@@ -62,7 +65,7 @@ class SplitRule:
         self.party, self.shape, self.parameters = party, shape, shape.parameters
         p, objective = shape.parameters, shape.objective
         g, h = objective.bounds(self.shape.rows)  # |G| < g and H < h
-        self._sum_bits = max(g, h).bit_length() + 1  # of G, or of H - min_child_weight
+        self._sum_bits = g.bit_length() + 1  # of G
         self._clamps = p.monotone or objective.delta_step > 0
         # Whether the units of H, and of gains, are private
         hidden_h = self.shape.weighted or objective.scales_hessians
@@ -90,17 +93,15 @@ class SplitRule:
         self.score_bits = (4 * n * d**3).bit_length() + 1  # of top_i bottom_j - top_j bottom_i
         self._clamp_bits = (g * ONE + most_weight * d).bit_length() + 1  # of G - w D, for an interval's end w
         self._order_bits = (2 * u * d).bit_length() + 1  # of U_no D_yes - U_yes D_no
-        # Above rate * U + (2^bits + 1/2) D in `_weights`, where |U| < g * ONE + limit * d and 2^bits <= 2 limit
-        self._dividend = (g * ONE + 8 * _WEIGHT_LIMIT * d) * 2**_RATE_BITS
+        self._rate_shift = _RATE_BITS - FRACTION_BITS * (not self._clamps)  # the fraction bits of rate * U / D
+        self._d, self._u, self._hessian_bits = d, u, h.bit_length() + 1  # of H - min_child_weight too
         # Of U, of D and of the bottom, with their signs
         self._u_bits, self._d_bits, self._bottom_bits = (each.bit_length() + 1 for each in (u, d, d * d))
         # Each step takes the narrowest ring that it can. The last has to leave a bit to spare for extending.
         self._fraction_ring = ring(max(max(2 * n * d, d * d).bit_length() + 2, self._clamp_bits, self._order_bits))
         rules = 2 + (p.colsample_bytree < 1) + p.monotone
-        self._penalty_ring = ring(rules.bit_length() + 1)
-        self._score_ring = ring(self.score_bits + self._penalty_ring.bits)
-        # The long division shifts its dividend by a quotient of _WEIGHT_BITS + 2, and by a digit.
-        self._division_ring = ring(self._dividend.bit_length() + _WEIGHT_BITS + MAX_DIGIT_BITS + 3)
+        self._score_ring = ring(self.score_bits + rules.bit_length() + 1)
+        self._division_ring = ring(self._dividend_bits(_WEIGHT_BITS + 1) + 1)
         self.ring = ring(max(self._score_ring.bits, self._division_ring.bits))
 
         values = None
@@ -146,39 +147,47 @@ class SplitRule:
             n -= multiply(self.party, absolute(self.party, u, self._clamp_bits), alpha, self._u_bits)
         return n
 
-    def _fractions(
-        self, sums: Shared, interval: Shared | None, signs: Shared | None
-    ) -> tuple[Shared, Shared | int]:
-        """The scores, followed by the nodes' own, and 1 where a split breaks a monotone constraint."""
-        party, into = self.party, self._fraction_ring
+    def _terms(self, sums: Shared, interval: Shared | None, into: Ring) -> tuple[Shared, Shared, Shared | None]:
+        """N and D of both sides, and U unless N is just the square of G."""
+        party, penalty = self.party, self._lambda.narrow(into.bits)
+        if not (self._clamps or self.parameters.reg_alpha):
+            n, h = party.together(
+                lambda: square(party, _sides(sums[:1])[0], into, self._u_bits),
+                lambda: extend(party, sums[1:], into),
+            )
+            return n, _sides(h)[0] + penalty, None
         g, h = _sides(extend(party, sums, into))
-        d = h + self._lambda.narrow(into.bits)
-        u = self._pull(g, d, interval)
-        n, (d_yes, d_no) = party.together(lambda: self._numerators(g, u), lambda: reusable(party, *d))
-        # The null question's empty side has D = lambda. It scores the least gain, so that a split needs as much.
-        n_no = concatenate([n[1, :-1], n[1, -1:] * 0 + self._null_numerator.narrow(into.bits)])
-        factors = (d_no, n[0]), (d_yes, n_no), (d_yes, d_no)
-        yes, no, bottom = party.together(*(partial(multiply, party, *each, self._d_bits) for each in factors))
-        fractions = concatenate([stack([yes + no, bottom]), stack([n[0, -1:], d[0, -1:]])], 1)
+        u = self._pull(g, d := h + penalty, interval)
+        return self._numerators(g, u), d, u
 
-        def against() -> Shared | int:  # sign * (w_no - w_yes) < 0
-            if signs is None:
-                return 0
+    def _fractions(self, sums: Shared, interval: Shared | None, signs: Shared | None) -> tuple[Shared, list[Bits]]:
+        """The scores, followed by the nodes' own, and under constraints, where a split breaks one."""
+        party, into = self.party, self._fraction_ring
+        if sums[0].size <= _FEW_CANDIDATES:
+            into = backend_of(party).step_ring(into, self._score_ring)
+        n, d, u = self._terms(sums, interval, into)
+        # The null question's empty side has D = lambda. It scores the least gain, so that a split needs as much.
+        empty = n[1, -1:] * 0 + self._null_numerator.narrow(into.bits)
+
+        def scores() -> Shared:
+            n_yes, n_no, d_yes, d_no = reusable(party, n[0], concatenate([n[1, :-1], empty]), *d)
+            factors = (d_no, n_yes), (d_yes, n_no), (d_yes, d_no)
+            yes, no, bottom = party.together(*(partial(multiply, party, *each, self._d_bits) for each in factors))
+            fractions = concatenate([stack([yes + no, bottom]), stack([n[0, -1:], d[0, -1:]])], 1)
+            return extend(party, fractions, self._score_ring)
+
+        def against(signs: Shared, u: Shared) -> Bits:  # sign * (w_no - w_yes) < 0
             u_no, u_yes = multiply(party, d[:, :-1], u[::-1, :-1], self._d_bits)
             order = multiply(party, (signs[0] - signs[1]).narrow(into.bits), u_no - u_yes, 2)
-            return from_bits(party, is_negative(party, order, self._order_bits)[None], self._penalty_ring)
+            return is_negative(party, order, self._order_bits)[None]
 
-        wide, broken = party.together(lambda: extend(party, fractions, self._score_ring), against)
-        return wide, broken
+        constraints = [] if signs is None or u is None else [partial(against, signs, u)]
+        fractions, *broken = party.together(scores, *constraints)
+        return fractions, broken
 
-    def _faults(self, sums: Shared, allowed: Bits | None) -> Shared:
-        """For each question, how many of its sides are too light, plus 1 if it is not allowed."""
-        h = _sides(sums[1:].narrow(self._sum_bits))[0, :, :-1]
-        faults = is_negative(self.party, h - self._least_hessian.narrow(self._sum_bits))
-        faults = faults if allowed is None else concatenate([faults, ~allowed[None]])
-        return (
-            from_bits(self.party, faults.reshape(1, faults.size), self._penalty_ring).reshape(*faults.shape).sum(0)
-        )
+    def _too_light(self, sums: Shared) -> Bits:
+        h = _sides(sums[1:].narrow(self._hessian_bits))[0, :, :-1]
+        return is_negative(self.party, h - self._least_hessian.narrow(self._hessian_bits))
 
     def candidates(
         self, sums: Shared, interval: Shared | None, allowed: Bits | None, signs: Shared | None
@@ -188,24 +197,30 @@ class SplitRule:
         `sums` (2, questions + 1, nodes) are over the rows that answer yes, and last over all of the node's rows.
         `allowed` is (questions, nodes), and `signs` (2, questions, nodes or 1).
         """
-        (fractions, broken), faults = self.party.together(
-            lambda: self._fractions(sums, interval, signs), lambda: self._faults(sums, allowed)
+        (fractions, broken), light = self.party.together(
+            lambda: self._fractions(sums, interval, signs), lambda: self._too_light(sums)
         )
-        return Candidates(fractions[:, :-1], concatenate([faults + broken, faults[:1] * 0]), fractions[:, -1])
+        faults = concatenate([light, *broken, *([] if allowed is None else [~allowed[None]])])
+        faultless = faults.like(np.zeros_like(faults.data[:, :1]))
+        return Candidates(fractions[:, :-1], concatenate([faults, faultless], 1), fractions[:, -1])
 
-    def best(self, found: Candidates) -> tuple[Bits, Shared]:
-        """The first best split that breaks no rule, as one-hot bits (questions + 1, nodes), and its score."""
-        return argmax_fraction(self.party, found.fractions, self.score_bits, self._bottom_bits, found.penalties)
+    def best(self, found: Candidates) -> tuple[Callable[[], Bits], Callable[[], Shared]]:
+        """Protocols for the first best faultless split, as one-hot bits (questions + 1, nodes), and its score."""
+        return tournament(self.party, found.fractions, self.score_bits, self._bottom_bits, found.faults)
+
+    def _dividend_bits(self, bits: int) -> int:
+        """Of what `_weights` divides, and of its divisor times the largest quotient."""
+        return ((self._u << _RATE_BITS) + (self._d << (self._rate_shift + bits + 1))).bit_length()
 
     def _weights(self, sums: Shared, interval: Shared | None, rate: float, bits: int) -> Bits:
         """The bits of round(rate * weight) + 2^bits, clamped to bits + 1 of them, for sums (2, nodes)."""
-        g, h = extend(self.party, sums, self._division_ring)
-        d = h + self._lambda.narrow(h.ring.bits)
-        u = self._pull(g, d, interval) << (FRACTION_BITS if interval is None else 0)
-        # (rate U + (2^bits + 1/2) D) / (2^(bits + 1) D), as a binary fraction of bits + 1 places
-        rounded = u * max(round(rate * 2**_RATE_BITS), 1) + d * ((2 ** (bits + 1) + 1) * 2 ** (_RATE_BITS - 1))
-        room = self._dividend.bit_length() + bits + 1
-        return quotient_bits(self.party, rounded, d << (_RATE_BITS + bits + 1), bits + 1, room)
+        into = ring(max(self._dividend_bits(bits) + 1, self._clamp_bits * self._clamps))
+        g, h = extend(self.party, sums, into)
+        d = h + self._lambda.narrow(into.bits)
+        u, shift = self._pull(g, d, interval), self._rate_shift
+        # (rate U + (2^bits + 1/2) D) / D
+        rounded = u * max(round(rate * 2**_RATE_BITS), 1) + d * ((2 ** (bits + 1) + 1) * 2 ** (shift - 1))
+        return quotient_bits(self.party, rounded, d << shift, bits + 1, self._dividend_bits(bits), whole=True)
 
     def leaves(self, sums: Shared, interval: Shared | None) -> Bits:
         """The bits (leaf_bits + 1, nodes) of each leaf's value plus 2^leaf_bits, for sums (2, nodes)."""

@@ -1,6 +1,5 @@
 """The back end with a dealer: values are opened under its masks, and it deals whatever else is needed of them."""
 
-from dataclasses import dataclass
 from functools import cache, partial, reduce
 from typing import Any
 
@@ -9,13 +8,13 @@ import numpy as np
 from mpc.bilinear import ELEMENTWISE, MATMUL
 from mpc.dealer import correlations
 from mpc.kernels.jit import kernel, reads, u64, writes
-from mpc.party import Party
-from mpc.rings import Z64, Ring, Shape
+from mpc.rings import BITS, Z64, Ring, Shape
+from mpc.rings import ring as ring_of
 from mpc.shares import Bits, Share, Shared, concatenate
 from protocols.backends.dealer import masking
-from protocols.backends.dealer.carries import Adder, cheapest
+from protocols.backends.dealer.addends import Opened, TwoShares
 from protocols.backends.dealer.circuits import ONE, Circuit, Program, Wire, evaluate
-from protocols.backends.dealer.masking import Masked, masked, supply_of
+from protocols.backends.dealer.masking import masked, supply_of
 from protocols.backends.dealer.matrices import MaskedBits
 from protocols.backends.dealer.shared_rows import MaskedRows
 from protocols.backends.interface import Addends, Backend, BitMatrix, FixedRows, Reusable
@@ -24,18 +23,8 @@ from protocols.backends.tables import PublicTable, signed_sums, weighed
 _ONE = np.uint64(1)
 _FEW = 1 << 12  # ANDs at once that get gates of 8 bits. More get gates of 4, for a tenth of the dealer's bits.
 _MANY = 1 << 16  # numbers to convert, from which fewer bytes are worth more rounds
-
-
-@cache
-def _sum_bits(low: int, high: int, group: int, radix: int) -> Program:
-    adder = Adder(high, group, radix)
-    return adder.finish([adder.carry(low), *map(adder.bit, range(low, high))])
-
-
-@cache
-def _all_ones(bits: int) -> Program:
-    adder = Adder(bits)
-    return adder.finish([adder.all_ones(0, bits)])
+_MANY_BITS = 1 << 17  # and bits
+_DIGIT = 7
 
 
 @cache
@@ -61,33 +50,6 @@ def _paths(depth: int) -> Program:
     return circuit.finish(
         [circuit.product([ways[leaf % len(ways)] for ways in stages]) for leaf in range(2**depth)]
     )
-
-
-@dataclass
-class _Addends(Addends):
-    party: Party
-    x: Masked[Shared]
-
-    def bits(self, low: int, high: int) -> Bits:
-        return evaluate(self.party, _sum_bits(low, high, *cheapest(low, high, len(self.x.share))), self.x)
-
-    def all_ones(self) -> Bits:
-        return evaluate(self.party, _all_ones(self.x.share.ring.bits), self.x)[0]
-
-    def _of_mask(self, low: int, high: int, ring: Ring) -> Shared:
-        return Shared(
-            ring, supply_of(self.party)(correlations.field, self.x.mask, low, high, ring), self.party.leads
-        )
-
-    def field(self, low: int, high: int, ring: Ring) -> Shared:
-        return self._of_mask(low, high, ring).plus_public(self.x.share.ring.field(self.x.public, low, high, ring))
-
-    def carry(self, position: int, ring: Ring) -> Shared:
-        r, c = (
-            self._of_mask(position - 1, position, ring),
-            self.x.share.ring.field(self.x.public, position - 1, position, ring),
-        )
-        return r.like(ring.multiply(r.data, ring.subtract(ring.encode(1), c))).plus_public(c)
 
 
 @kernel(writes(u64, 2), reads(u64))
@@ -122,11 +84,34 @@ class WithDealer(Backend):
         left, right = masked(self.party, x, y)
         return masking.product(self.party, left, right, form)
 
+    def wide_square(self, x: Shared, into: Ring) -> Shared:
+        return masking.wide_square(self.party, x, into)
+
     def inject(self, bits: Bits | Reusable[Bits], x: Shared | Reusable[Shared]) -> Shared:
         return masking.inject(self.party, *masked(self.party, bits, x))
 
     def from_bits(self, bits: Bits, ring: Ring) -> Shared:
+        if len(self.party.names) == 2 and ring.limbs == 1 and len(bits) > 2 * _DIGIT and bits.size >= _MANY_BITS:
+            return self._by_digits(bits, ring)
         return masking.from_bits(self.party, masked(self.party, bits)[0], ring)
+
+    def _by_digits(self, bits: Bits, ring: Ring) -> Shared:
+        """Each seven bits become a byte, whose shares' top bits say whether they wrap, as in `TwoShares.upper`.
+
+        That takes a second round, and about half as much from the dealer.
+        """
+        party, count = self.party, -(-len(bits) // _DIGIT)
+        padded = np.zeros((count * _DIGIT, *bits.data.shape[1:]), np.uint64)
+        padded[: len(bits)] = bits.data
+        planes = bits.like(np.ascontiguousarray(padded.reshape(count, _DIGIT, *padded.shape[1:]).swapaxes(0, 1)))
+        digits = masking.bytes_from_bits(party, *masked(party, planes)).data
+        tops = bits.like(BITS.encode(digits[: (ring.bits - 1) // _DIGIT] >> _DIGIT))
+        wraps = masking.from_bits(party, masked(party, tops)[0], ring_of(ring.bits - _DIGIT), _DIGIT)
+        total = ring.zeros(wraps.shape)
+        for digit in digits[::-1] & (1 << _DIGIT) - 1:
+            total <<= _DIGIT
+            total += digit
+        return Shared(ring, total, party.leads) - wraps.lift(_DIGIT, ring)
 
     def every(self, x: Bits) -> Bits:
         hasty = x.count < _FEW and not 8 < len(x) <= 16  # which take two rounds anyway
@@ -137,7 +122,14 @@ class WithDealer(Backend):
         return evaluate(self.party, _paths(depth), answers) if depth > 1 else super().paths(answers)
 
     def addends(self, x: Shared) -> Addends:
-        return _Addends(self.party, *masked(self.party, x))
+        return TwoShares(self.party, x) if len(self.party.names) == 2 else Opened.of(self.party, x)
+
+    def bits(self, x: Shared, low: int, high: int) -> Bits:
+        return Opened.of(self.party, x).bits(low, high)[1:]
+
+    def saturated(self, addends: Addends, low: int, count: int, width: int) -> Bits:
+        assert isinstance(addends, Opened | TwoShares)
+        return addends.saturated(low, count)
 
     def look_up(self, index: Bits, table: PublicTable, rings: list[Ring]) -> tuple[list[Shared], Bits | None]:
         """The dealer deals the one-hot vector of the index's mask, and the opened index moves it into place."""
@@ -149,6 +141,8 @@ class WithDealer(Backend):
             return signed_sums(vectors, table, rings, party.leads)
 
         def convert(planes: np.ndarray, floor: int, ring: Ring) -> Shared:
+            if not planes.any():
+                return party.public(floor, ring)
             bits = Z64.planes(weighed(vectors, planes, parity=True), min(len(planes), ring.bits))
             return self.from_bits(index.like(bits), ring) + floor
 

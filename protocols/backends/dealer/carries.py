@@ -41,6 +41,15 @@ class Adder(Circuit):
         """The carry into a position."""
         return self._generate(0, position) if position else ZERO
 
+    def all_zeros(self, low: int, high: int) -> list[Wire]:
+        """Factors of whether the sum has only zeros in [low, high). Only the first waits for a carry.
+
+        Out of a position where the sum is 0, the carry is c | r, and the next is 0 if its half sum equals that.
+        """
+        carries = [self.mix(self._half_sums[k], self.public[k], self.mask[k]) for k in range(low, high - 1)]
+        equal = [self.invert(self.xor(self._half_sums[k], carry)) for k, carry in enumerate(carries, low + 1)]
+        return [self.invert(self.bit(low)), *([self.every(equal)] if equal else [])]
+
     def all_ones(self, low: int, high: int) -> Wire:
         """Whether c ^ r is 1 throughout [low, high), so that a carry would pass through."""
         if high - low == 1:

@@ -5,12 +5,13 @@ party shares with the dealer, X r = (X - R) r + R r: that party computes the fir
 out the second. A matrix must never change under its mask, so these objects keep no way to replace it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
 import numpy as np
 
 from mpc.dealer import correlations
+from mpc.dealer.streams import Mask
 from mpc.party import Party
 from mpc.rings import BITS, Ring, Shape
 from mpc.shares import Bits, Shared
@@ -23,16 +24,11 @@ class MaskedMatrix:
     """The parties' blocks (width, length), stacked in party order.
 
     Opens X - R, which is uniform. One round for each stripe; each element goes to each other party.
-
-    The vectors r are drawn at least `ahead` at a time, since one pass over the matrix serves many about as fast
-    as it serves two.
     """
 
-    def __init__(self, party: Party, ring: Ring, widths: Shape, own: np.ndarray, ahead: int = 0) -> None:
-        self.party, self.ring, self.widths, self._ahead, length = party, ring, widths, ahead, own.shape[1]
+    def __init__(self, party: Party, ring: Ring, widths: Shape, own: np.ndarray) -> None:
+        self.party, self.ring, self.widths, length = party, ring, widths, own.shape[1]
         self.spans = [slice(stop - width, stop) for stop, width in zip(accumulate(widths), widths, strict=True)]
-        self._stock: tuple[np.ndarray, Shared] | None = None
-        self._zeros = ""
         self.mask = supply_of(party).mask(ring, (sum(widths), length), drawn=False)
         prg, step = supply_of(party).prg(self.mask), max(_STRIPE // max(64 * length, 1), 1) * 64
         self.masked = {k: ring.zeros((width, length)) for k, width in enumerate(widths) if k != party.index}
@@ -47,31 +43,26 @@ class MaskedMatrix:
             for stripe, message in zip(theirs, heard, strict=True):
                 stripe[:] = ring.unpack(message, stripe.shape)
 
-    def draw(self, vectors: int) -> tuple[np.ndarray, Shared]:
-        """Fresh private vectors r (vectors, length), and shares of each block times the other parties' r.
+    def draw(
+        self, counts: Sequence[int], stretch: int = 0, places: np.ndarray | None = None
+    ) -> tuple[list[Mask], Shared]:
+        """Fresh masks r, of so many vectors each, and shares of each block times the other parties' shares of r.
 
-        The shares are (vectors, total width). Opens nothing. No round; the dealer sends one element for each.
+        Those are (vectors, stretches, total width), with a sum for each `stretch` of columns, or one for all. With
+        public `places`, which the dealer is told, the matrix has only these columns. One pass over it serves all
+        the vectors. Opens nothing. No round; the dealer sends one element for each sum.
         """
-        if self._stock is None or len(self._stock[0]) < vectors:
-            self._stock = self._fresh(max(vectors, self._ahead))
-        r, products = self._stock
-        self._stock = (r[vectors:], products[vectors:]) if len(r) > vectors else None
-        return r[:vectors], products[:vectors]
-
-    def restock(self, places: np.ndarray) -> None:
-        """From now on the vectors are 0 but at these public places, which the dealer is told. Draws `ahead`."""
-        zeros = np.ones(self.mask.type.shape[1], bool)
-        zeros[places] = False
-        self._zeros = np.packbits(zeros).tobytes().hex()
-        self._stock = self._fresh(self._ahead)
-
-    def _fresh(self, vectors: int) -> tuple[np.ndarray, Shared]:
-        party, ring = self.party, self.ring
-        parts, dealt = supply_of(party)(correlations.matrix_product, self.mask, self.widths, vectors, self._zeros)
-        r, known = parts[party.index], ring.zeros(dealt.shape)
+        ring, supply, length, chosen = self.ring, supply_of(self.party), self.mask.type.shape[1], ""
+        if places is not None:
+            length, chosen = len(places), np.packbits(np.bincount(places, minlength=length)).tobytes().hex()
+        masks = [supply.mask(ring, (count, length), role=(self.mask.stream, k)) for k, count in enumerate(counts)]
+        stretch = stretch or max(length, 1)
+        r = np.vstack([mask.share for mask in masks])
+        sums = supply(correlations.matrix_product, self.mask, self.widths, stretch, chosen, *masks)
         for owner, block in self.masked.items():
-            known[:, self.spans[owner]] = ring.inner(r, block)
-        return r, Shared(ring, ring.add(known, dealt), party.leads)
+            known = ring.inner_by_stretch(r, block if places is None else block.take(places, 1), stretch)
+            sums[..., self.spans[owner]] = ring.add(sums[..., self.spans[owner]], known)
+        return masks, Shared(ring, sums, self.party.leads)
 
 
 class MaskedNumbers(MaskedMatrix):
@@ -106,8 +97,8 @@ class MaskedNumbers(MaskedMatrix):
 
     def inner(self, vectors: Shared) -> Shared:
         """vectors @ Xᵀ."""
-        r, sums = self.draw(len(vectors))
-        (own, factor, block) = list(self._factors(vectors, r))[self.party.index]
+        (r,), products = self.draw([len(vectors)])
+        sums, (own, factor, block) = products[:, 0], list(self._factors(vectors, r.share))[self.party.index]
         sums.data[:, own] = self.ring.add(sums.data[:, own], self.ring.inner(factor, block))
         return sums
 

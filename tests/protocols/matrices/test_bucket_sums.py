@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mpc import ring
-from mpc.rings import BITS
+from mpc.rings import BITS, U32
 from protocols.backends.dealer import matrices as dealer_matrices
 from protocols.backends.ot.matrices import LatticeBits
 from protocols.matrices.bucket_sums import DenseSums, LatticeSums, noise_bits
@@ -42,6 +42,10 @@ def test_selectors_in_the_clear(seed, rows, count):
     vectors = np.random.default_rng(seed).integers(0, 2**64, (count, rows), np.uint64)
     assert np.array_equal(BITS.flags(selectors.planes, rows), matrix.T)
     assert np.array_equal(selectors.sums(vectors), vectors @ matrix.astype(np.uint64))
+    narrow, starts = vectors.astype(np.uint32), range(0, max(rows, 1), 250)
+    expected = np.stack([narrow[:, k : k + 250] @ matrix[k : k + 250].astype(np.uint32) for k in starts], 1)
+    assert np.array_equal(selectors.sums_by_stretch(narrow, 250), expected)
+    assert np.array_equal(U32.inner_by_stretch(narrow, matrix.T[:61].astype(np.uint32), 250), expected[..., :61])
     assert repr(selectors) == "Selectors(width=64)"
 
 
@@ -76,7 +80,24 @@ def test_sums_are_exact_up_to_their_bound(lattice, setup, bits, cuts):
         assert np.array_equal(found, [expected, -expected])
 
 
-@pytest.mark.parametrize(("ahead", "sent"), [(None, None), (0, 300), (4, 3), (2, 3)])
+@pytest.mark.parametrize(("parties", "ahead"), [(2, ()), (2, (3, 3)), (3, (3,))])
+def test_sums_by_stretches_of_32_bits_are_exact_up_to_their_bound(parties, ahead):
+    owned, blocks = [made(k, 333, WIDTHS[k]) for k in range(parties)], [range(200), range(200, 333)]
+    vectors = np.random.default_rng(0).integers(-(1 << 24), 1 << 24, (3, 333))
+    vectors[0], vectors[1] = -(1 << 24), (1 << 24) - 1
+
+    def play(party):
+        parts = [owned[party.index][0].take(block) for block in blocks]
+        sums = DenseSums(party, WIDTHS[:parties], parts, ring(40), ahead, stretch=64)
+        return [
+            party.reveal(sums(3, [partial(share, party, vectors[:, b], ring(40)) for b in blocks])) for _ in "abc"
+        ]
+
+    expected = vectors @ np.hstack([*(matrix for _, matrix in owned), np.ones((333, 1), np.int64)])
+    assert np.array_equal(everyone(parties, play)[0], [expected] * 3)
+
+
+@pytest.mark.parametrize(("ahead", "sent"), [(None, None), ((), 300), ((2, 2), 3), ((2,), 3)])
 def test_sums_of_sampled_rows(ahead, sent):
     owned, samples = [made(k, 300, WIDTHS[k]) for k in range(2)], np.array([[0, 7, 299], [1, 2, 64]])
     vectors = np.random.default_rng(0).integers(-999, 999, (2, 3))
@@ -133,8 +154,8 @@ def test_each_stripe_of_a_matrix_has_its_own_mask(monkeypatch):
 
     def play(party):
         matrix = dealer_matrices.MaskedMatrix(party, ring(64), widths, own[: widths[party.index]])
-        r, products = matrix.draw(1)
-        return np.vstack(list(matrix.masked.values())), r.sum(), party.reveal(products)[0].view(np.uint64)
+        (r,), products = matrix.draw([1])
+        return np.vstack(list(matrix.masked.values())), r.share.sum(), party.reveal(products)[0, 0].view(np.uint64)
 
     (short, first, products), (long, second, _) = everyone(2, play)
     assert len(np.unique(np.vstack([short, long]))) == 256 * 5

@@ -64,7 +64,7 @@ def test_nothing_wraps_at_the_bounds(options, rows):
     signs = party.public(np.array([[[1]] * 15, [[0]] * 15]), rule.ring) if p.monotone else None
 
     found = rule.candidates(sums, shared, None, signs)
-    winners, fractions, broken = map(party.reveal, (rule.best(found)[0], found.fractions, found.penalties))
+    winners, fractions, broken = map(party.reveal, (rule.best(found)[0](), found.fractions, found.faults))
     for node, (interval, (*sides, whole)) in enumerate(zip(intervals, yes, strict=True)):
         expected = []
         for gy, hy in sides:
@@ -75,7 +75,7 @@ def test_nothing_wraps_at_the_bounds(options, rows):
         expected.append(score(p, *whole, interval) + Fraction(round(max(p.gamma, 1e-6) * ONE * over), over))
         ours = [
             -math.inf if penalty else Fraction(int(n), int(d) << rule.gain_shift)
-            for (n, d), penalty in zip(fractions[:, :, node].T, broken[:, node], strict=True)
+            for (n, d), penalty in zip(fractions[:, :, node].T, broken[:, :, node].any(0), strict=True)
         ]
         assert ours == expected
         assert np.flatnonzero(winners[:, node]).tolist() == [expected.index(max(expected))]

@@ -77,10 +77,10 @@ class ClearRule:
         sums = np.concatenate([np.take_along_axis(pool.sums, picks[:, None], 2), totals[:, :, None]], 2)
         signs = None if pool.signs is None else self._indicators(np.take_along_axis(pool.signs, picks, 1).T)
         found = rule.candidates(self._shared(sums.transpose(1, 2, 0)), self._interval(intervals), None, signs)
-        _, best = rule.best(found)
+        best = rule.best(found)[1]()
         crossed = multiply(alone, found.fractions, best[::-1, None])
         tied = in_the_clear(alone, equal(alone, crossed[0], crossed[1], rule.score_bits))
-        tied &= in_the_clear(alone, found.penalties) == 0
+        tied &= ~in_the_clear(alone, found.faults).any(0)
         scores, own = (
             [Fraction(n, d * 2**rule.gain_shift) for n, d in in_the_clear(alone, each).T.tolist()]
             for each in (best, found.parents)

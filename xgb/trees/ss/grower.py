@@ -1,6 +1,7 @@
 """Growing an iteration's trees under sharing, level by level. Nothing is opened."""
 
-from functools import reduce
+from collections.abc import Callable
+from functools import partial, reduce
 
 import numpy as np
 
@@ -18,6 +19,10 @@ from xgb.trees.splits import SplitRule
 from xgb.trees.ss.costs import memory
 from xgb.trees.ss.shard import Shard
 from xgb.trees.ss.sharding import CANDIDATES, Sharding, agree_on_lanes
+
+
+def _scores(best: Callable[[], Shared], parents: Shared) -> Shared:
+    return stack([best(), parents])
 
 
 class SharedGrower:
@@ -39,7 +44,7 @@ class SharedGrower:
 
     def grow(self, iteration: int, again: bool) -> Arrays:
         party, shape, rule, shards = self._party, self._shape, self._rule, self._shards
-        splits, scores, depth = [], [], shape.parameters.max_depth
+        splits, scorers, depth = [], [], shape.parameters.max_depth
         if sampled := shape.parameters.subsample < 1:
             shards.call(Shard.sample, iteration)
         shift, self._shift = self._shift, None
@@ -51,16 +56,20 @@ class SharedGrower:
             shards.call(Shard.gradients)
             sums = self._histograms()
             for level in range(1, depth + 1):
-                picks, score = self._best_splits(sums, interval, allowed)
+                picks, more = self._best_splits(sums, interval, allowed)
                 splits.append(picks.reshape(-1, shape.batch, shape.width))
-                scores.append(score.reshape(2, 2, -1, shape.batch))
-                shards.call(Shard.route, splits[-1])
-                children, signs = self._children(picks, sums, level == depth)
-                interval = rule.child_intervals(children, interval, signs)
+                scorers += more
                 if level < depth:
+                    shards.call(Shard.route, splits[-1])
+                    interval = self._children(picks, sums, interval, False)[1]
                     yes = self._histograms()
                     sums = concatenate([yes, sums - yes], 2)  # a no-child's are its parent's less its sibling's
-            leaves = self._leaves(children, interval)
+            # What the next tree does not wait for goes in the rounds of the leaves.
+            _, (children, leaves), *scores = party.together(
+                partial(shards.call, Shard.route, splits[-1]),
+                partial(self._leaves, picks, sums, interval),
+                *scorers,
+            )
             if shift is not None:
                 shards.call(Shard.move, -shift)
                 leaves = self._shifted(leaves, shift)
@@ -69,7 +78,7 @@ class SharedGrower:
             "splits": concatenate(splits),
             "leaves": leaves,
             "covers": children[1].reshape(-1, shape.batch),
-            "scores": concatenate(scores, 2),
+            "scores": concatenate(scores, 2).reshape(2, 2, -1, shape.batch),
             "shift": np.array(rule.gain_shift),
         }
 
@@ -82,9 +91,11 @@ class SharedGrower:
     def _histograms(self) -> Shared:
         return reduce(Shared.__add__, self._shards.call(Shard.histograms))
 
-    def _best_splits(self, sums: Shared, interval: Shared | None, allowed: Bits | None) -> tuple[Bits, Shared]:
-        """Each node's question as one-hot bits (nodes, width), and the scores of it and of the node."""
-        picks, scores = [], []
+    def _best_splits(
+        self, sums: Shared, interval: Shared | None, allowed: Bits | None
+    ) -> tuple[Bits, list[Callable[[], Shared]]]:
+        """Each node's question, one-hot (nodes, width), and protocols for the scores of it and of the node."""
+        picks, scorers = [], list[Callable[[], Shared]]()
         step = max(CANDIDATES // self._shape.width, 1)
         for first in range(0, sums.shape[2], step):
             nodes = np.arange(sums.shape[2])[first : first + step]
@@ -93,28 +104,34 @@ class SharedGrower:
                 sums[:, :, nodes], None if interval is None else interval[:, nodes], here, self._signs
             )
             winners, best = self._rule.best(found)
-            picks.append(winners[:-1].rearranged(np.transpose))
-            scores.append(stack([best, found.parents]))
-        return concatenate(picks), concatenate(scores, 2)
+            picks.append(winners()[:-1].rearranged(np.transpose))
+            scorers.append(partial(_scores, best, found.parents.rearranged(np.copy)))
+        return concatenate(picks), scorers
 
-    def _children(self, picks: Bits, sums: Shared, leaves: bool) -> tuple[Shared, Shared | None]:
-        """The sums of the yes-children and then the no-children, and the signs of the picked questions.
+    def _children(
+        self, picks: Bits, sums: Shared, interval: Shared | None, leaves: bool
+    ) -> tuple[Shared, Shared | None]:
+        """The sums of the yes-children and then the no-children, and their intervals.
 
-        Above the leaves, only constraints need them.
+        Above the leaves, only constraints need the sums.
         """
-        if not leaves and self._signs is None:
-            return sums, None
-        yes = select(self._party, picks, sums[:, :-1].rearranged(lambda data: data.swapaxes(1, 2))).sum(2)
-        children = concatenate([yes, sums[:, -1] - yes], 1)
-        if self._signs is None:
-            return children, None
-        return children, select(self._party, picks, self._signs.reshape(2, 1, -1)).sum(2)
+        party, children, signs = self._party, sums, None
+        if leaves or self._signs is not None:
+            yes = select(party, picks, sums[:, :-1].rearranged(lambda data: data.swapaxes(1, 2))).sum(2)
+            children = concatenate([yes, sums[:, -1] - yes], 1)
+        if self._signs is not None:
+            signs = select(party, picks, self._signs.reshape(2, 1, -1)).sum(2)
+        return children, self._rule.child_intervals(children, interval, signs)
 
-    def _leaves(self, sums: Shared, interval: Shared | None) -> Bits:
-        """The bits of the leaves' values (trees, bits, leaves)."""
+    def _leaves(self, picks: Bits, sums: Shared, interval: Shared | None) -> tuple[Shared, Bits]:
+        """The sums of the last level's children, and the bits of their values (trees, bits, leaves)."""
         with self._party.links.phase("leaves"):
-            bits = self._rule.leaves(sums, interval)
-        return bits.rearranged(lambda flags: flags.reshape(len(flags), -1, self._shape.batch).transpose(2, 0, 1))
+            children, interval = self._children(picks, sums, interval, True)
+            bits = self._rule.leaves(children, interval)
+        by_tree = bits.rearranged(
+            lambda flags: flags.reshape(len(flags), -1, self._shape.batch).transpose(2, 0, 1)
+        )
+        return children, by_tree
 
     def _shifted(self, leaves: Bits, shift: Shared) -> Bits:
         """The leaves, with `shift` in those of each output's first tree. So no model has a shared base score."""

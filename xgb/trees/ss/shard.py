@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
 from mpc.party import Party
-from mpc.shares import Bits, Shared, concatenate
+from mpc.shares import Bits, Shared, concatenate, stack
 from protocols.blocks import interleaved
 from protocols.choices import inject
 from protocols.matrices.bucket_sums import DenseSums, LatticeSums
@@ -24,6 +25,14 @@ from xgb.trees.ss.routing import Router
 from xgb.trees.ss.sharding import Sharding, cut
 
 _PATH_BITS = 1 << 28  # rows x leaves of the finished trees that are added at a time
+
+
+def _by_node(sums: Shared) -> Shared:
+    """The nodes' sums, from those of `_next_products`. At each level, no is both sides less yes (Möbius)."""
+    for level in range(len(sums).bit_length() - 1):
+        yes, both = sums.reshape(1 << level, 2, -1).rearranged(lambda data: data.swapaxes(0, 1))
+        sums = stack([yes, both - yes], 1)
+    return sums
 
 
 class Shard:
@@ -52,13 +61,15 @@ class Shard:
         parts = [selectors.take(block) for block in self._blocks]
         self._sums: DenseSums | LatticeSums
         if sharding.noise_bits is None:
-            self._sums = DenseSums(party, shape.widths, parts, objective.ring, sharding.ahead)
+            self._sums = DenseSums(party, shape.widths, parts, objective.ring, sharding.ahead, sharding.stretch)
         else:
             vectors = shape.batch * shape.most_leaves
             self._sums = LatticeSums(
                 party, shape.widths, parts, objective.ring, sharding.noise_bits, sharding.sum_bits, vectors
             )
         self._gradients: list[Shared | Reusable[Shared]] = []  # of each block: (2, trees, rows)
+        # Where dense sums prepare a whole tree, each block's opened vectors, by level, the last first
+        self._products: list[list[Reusable[Shared]]] | None = [[] for _ in parts] if sharding.ahead else None
         self._members: Bits | None = None  # (nodes, trees, rows), or None at the roots
         self._samples: list[tuple[np.ndarray, np.ndarray]] = []  # of each block: rows, and each tree's of them
         self._counted = None if vouched is None else both(party, vouched[None] != BLANK_ROW)  # (trees or 1, rows)
@@ -119,20 +130,48 @@ class Shard:
     def histograms(self) -> Shared:
         """Of the roots, or else of the yes-children: (2, width + 1, nodes x trees). The last is over all rows."""
         nodes, batch = 1 if self._members is None else len(self._members) // 2, self._shape.batch
+        count, blocks = nodes * 2 * batch, range(len(self._blocks))
         with self._step("histograms"):
-            sums = self._sums(nodes * 2 * batch, [partial(self._vectors, k) for k in range(len(self._blocks))])
+            if isinstance(self._sums, DenseSums) and self._products is not None:
+                vectors = [partial(self._next_products, k) for k in blocks]
+                sums = _by_node(self._sums(count, vectors, self._keep).reshape(nodes, -1))
+            else:
+                sums = self._sums(count, [partial(self._vectors, k) for k in blocks])
         by_node = sums.reshape(nodes, 2, batch, -1).rearranged(lambda data: data.transpose(1, 3, 0, 2))
         return by_node.reshape(2, -1, nodes * batch)
 
+    def _keep(self, index: int, vectors: Any) -> None:
+        assert self._products is not None
+        self._products[index].insert(0, vectors.reshape(-1, self._shape.batch, vectors.share.shape[-1]))
+
+    def _next_products(self, index: int) -> Shared:
+        """In place of `_vectors`: each vector so far, times the answer that a row has just given at its own node.
+
+        So these are the gradients times every product of a row's answers. They were opened for their histograms,
+        and the level takes one bit a row, not one for each node.
+        """
+        assert self._products is not None
+        if self._members is None:
+            self._products[index] = []
+            return self._vectors(index)
+        with self._party.links.phase("node vectors"):
+            (answer,) = reusable(self._party, self._yes(index).sum(0))
+            products = concatenate([inject(self._party, answer, each) for each in self._products[index]])
+        return products.reshape(-1, products.shape[-1])
+
+    def _yes(self, index: int) -> Bits:
+        """Which of a block's rows are in each yes-child: (nodes, 1, trees, rows)."""
+        assert self._members is not None
+        block = self._blocks[index]
+        yes = self._members[: len(self._members) // 2, None].columns(block.start, block.stop)
+        return yes.rearranged(lambda flags: flags.take(self._samples[index][0], -1)) if self._samples else yes
+
     def _vectors(self, index: int) -> Shared:
         """A block's gradients, with zeros for the rows outside each node: (nodes x 2 x trees, rows)."""
-        block, gradients = self._blocks[index], self._gradients[index]
+        gradients = self._gradients[index]
         if self._members is not None:
             with self._party.links.phase("node vectors"):
-                yes = self._members[: len(self._members) // 2, None].columns(block.start, block.stop)
-                if self._samples:
-                    yes = yes.rearranged(lambda flags: flags.take(self._samples[index][0], -1))
-                members, self._gradients[index] = reusable(self._party, yes, gradients)
+                members, self._gradients[index] = reusable(self._party, self._yes(index), gradients)
                 gradients = inject(self._party, members, self._gradients[index])
         assert isinstance(gradients, Shared)
         return gradients.reshape(-1, gradients.shape[-1])

@@ -20,6 +20,8 @@ _ROWS_FOR_A_WORKER = 1 << 17  # with fewer, starting it takes longer than it sav
 _DENSE_ROWS = 2 * DEGREE  # up to here the lattice saves no dense work
 _MOST_HALVINGS = 4  # of a shard, each of which has hints of its own
 _MOST_AHEAD = 64
+_STRETCH = 1016  # rows whose gradients, if each is within 1, sum to less than 2^30 units
+_WORTH_STRETCHES = 36  # bits of a sum
 _DENSE_CELLS = 1 << 23
 
 
@@ -51,15 +53,16 @@ def routed_rows(dealer: bool) -> int:
 class Sharding:
     """`noise_bits` is None where histograms are `DenseSums`, and otherwise the scale of `LatticeSums`.
 
-    A shard's sums take `sum_bits`. `ahead` is for how many vectors the dense sums prepare at once: an iteration's
-    worth if they are few, or else as needed.
+    A shard's sums take `sum_bits`. `ahead` and `stretch` are those of `DenseSums`, which prepare an iteration's
+    vectors at once if they are few.
     """
 
     shards: list[range]
     block_rows: int
     noise_bits: int | None
     sum_bits: int
-    ahead: int
+    ahead: tuple[int, ...] = ()
+    stretch: int = 0
 
     @classmethod
     def of(cls, shape: TreeShape, lanes: int, dealer: bool) -> Sharding:
@@ -68,14 +71,17 @@ class Sharding:
         # A dense vector is a third shorter, which repays the matrix once there are as many as it has columns.
         cells = _DENSE_CELLS * (2 if vectors * shape.parameters.n_estimators >= shape.width else 1)
         if dealer and (shape.rows <= _DENSE_ROWS or shape.rows * shape.width <= cells):
-            ahead = vectors if vectors <= _MOST_AHEAD else 0
-            return cls(cut(rows, _SHARD_ROWS, lanes), block, None, objective.ring.bits, ahead)
+            levels = range(shape.parameters.max_depth if vectors <= _MOST_AHEAD else 0)
+            ahead = tuple(shape.batch << max(level, 1) for level in levels)
+            short = max(objective.bounds(_STRETCH)) <= 1 << 30 and objective.ring.bits >= _WORTH_STRETCHES
+            stretch = _STRETCH * (short and shape.width <= _STRETCH)
+            return cls(cut(rows, _SHARD_ROWS, lanes), block, None, objective.ring.bits, ahead, stretch)
 
         def by_lattice(most: int) -> Sharding:
             shards = cut(rows, most, lanes)
             sums = len(shards) * shape.width * vectors * shape.parameters.n_estimators
             noise = noise_bits(len(shards[0]), len(shape.parties), 4 * sums)  # with room for digits
-            return cls(shards, block, noise, ring_for(max(objective.bounds(len(shards[0])))).bits, 0)
+            return cls(shards, block, noise, ring_for(max(objective.bounds(len(shards[0])))).bits)
 
         # The largest shards whose sums leave room for the noise. If none do, the sums go as digits.
         options = [by_lattice(_SHARD_ROWS >> halvings) for halvings in range(_MOST_HALVINGS + 1)]

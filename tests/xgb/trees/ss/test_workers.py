@@ -68,7 +68,7 @@ def test_workers_change_no_prediction(files, alone, workers):
     assert np.array_equal(margins(files, models(outcomes), workers), alone)
     phases = Usage.total(outcomes.values()).phases
     assert phases["workers"].seconds > 0
-    assert phases["gradients"].bytes > 200 * ROWS * PARAMS["n_estimators"]  # the lanes' traffic counts
+    assert phases["gradients"].bytes > 100 * ROWS * PARAMS["n_estimators"]  # the lanes' traffic counts
 
 
 def test_so_it_is_without_a_dealer(files, alone):
