@@ -115,6 +115,7 @@ class WorkerLanes(Lanes):
     def __init__(self, party: Party) -> None:
         super().__init__(party)
         self._workers, self._keys = Workers(party.name, party.names, party.links, lambda: self.plan), numbers()
+        self._noted = False  # that this task has fewer lanes than were asked for
 
     @property
     def count(self) -> int:
@@ -137,7 +138,8 @@ class WorkerLanes(Lanes):
         count = min(asked, *(room for _, room in heard.values()))
         if count:
             count = party.supply.order_lanes(count)
-        if count < asked:
+        if count < asked and not self._noted:
+            self._noted = True
             said = (
                 "every process that listens needs worker_ports that no other job is using, or --workers of its own"
             )
@@ -173,7 +175,9 @@ class WorkerLanes(Lanes):
         return results
 
     def finish(self) -> None:
+        self._noted = False
         self._workers.finish()
 
     def close(self) -> None:
+        self._noted = False
         self._workers.close()

@@ -349,3 +349,9 @@ def test_unequal_workers_with_an_outbound_only_party_and_a_killed_worker(machine
     assert report["rounds_resumed"] >= 2
     assert "workers" in report["phases"]
     assert machines.scores().equals(alone)
+
+
+def test_a_want_of_lanes_is_noted_once(machines):
+    machines.write(tables(9000))
+    machines.job["params"] |= {"validation_fraction": 0.2, "early_stopping_rounds": 2}
+    assert machines.succeed(TRAIN, bob=train("--workers 2"))["bob"].output.count("going on with 0 lanes") == 1
