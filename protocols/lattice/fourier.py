@@ -15,15 +15,22 @@ transforms, a product and an inverse stay below 256.
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core.registry import cpu_target
+from numba.extending import intrinsic
 
 from mpc.kernels.allocator import aligned
-from mpc.kernels.jit import f64, inline, kernel, reads, writes
-from mpc.kernels.simd import LANES, as_words, lane_numbers, load, splat, store, unzip
+from mpc.kernels.jit import f64, i64, inline, kernel, reads, writes
+from mpc.kernels.simd import LANES, Vector, address, as_words, lane_numbers, load, splat, store, unzip
 
 DEGREE = 4096
 POINT = 2 * LANES  # doubles in a point
 POINTS = DEGREE // POINT
 Point = tuple[Any, Any]  # vectors of real and of imaginary parts
+# The lanes that a butterfly takes at a time. Without AVX-512, all eight would overflow the registers.
+PART = LANES if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else LANES // 2
+_PART = ir.VectorType(ir.DoubleType(), PART)
 
 # Where the parts of TABLE start, after the passes' twiddles.
 _LANE_TWIDDLES = (POINTS - 1) * POINT
@@ -55,6 +62,30 @@ def _table() -> np.ndarray:
 TABLE = _table()
 
 
+def _lanes(builder: Any, vector: Any, count: int) -> Any:
+    """The first lanes of a vector, and then undefined ones."""
+    picks = ir.Constant(ir.VectorType(ir.IntType(32), count), list(range(count)))
+    return builder.shuffle_vector(vector, ir.Constant(vector.type, ir.Undefined), picks)
+
+
+@intrinsic
+def _load_part(typing: Any, array: Any, index: Any) -> Any:
+    """PART doubles. LLVM drops all work on the other lanes, since none of them is stored."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _lanes(builder, builder.load(address(context, builder, signature, args, _PART), align=8), LANES)
+
+    return Vector(f64)(array, i64), emit
+
+
+@intrinsic
+def _store_part(typing: Any, array: Any, index: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(_lanes(builder, args[2], PART), address(context, builder, signature, args, _PART), align=8)
+
+    return types.void(array, i64, vector), emit
+
+
 @inline
 def get(array: np.ndarray, at: int) -> Point:
     return load(array, at), load(array, at + LANES)
@@ -64,6 +95,17 @@ def get(array: np.ndarray, at: int) -> Point:
 def put(array: np.ndarray, at: int, x: Point) -> None:
     store(array, at, x[0])
     store(array, at + LANES, x[1])
+
+
+@inline
+def get_part(array: np.ndarray, at: int) -> Point:
+    return _load_part(array, at), _load_part(array, at + LANES)
+
+
+@inline
+def put_part(array: np.ndarray, at: int, x: Point) -> None:
+    _store_part(array, at, x[0])
+    _store_part(array, at + LANES, x[1])
 
 
 @inline
@@ -99,38 +141,45 @@ def _butterfly(a: Point, b: Point, c: Point, d: Point) -> tuple[Point, Point, Po
 
 
 @inline
-def _split(table: np.ndarray, x: np.ndarray) -> None:
-    """From residues modulo X^256 - w to values, in place. Each pass splits every modulus into four."""
-    twiddle = 0
-    for span in (64 * POINT, 16 * POINT, 4 * POINT, POINT):
-        for start in range(0, DEGREE, 4 * span):
-            r1, r2, r3 = get(table, twiddle), get(table, twiddle + POINT), get(table, twiddle + 2 * POINT)
-            twiddle += 3 * POINT
+def _pass(table: np.ndarray, x: np.ndarray, level: int, quarter: int, forwards: bool) -> None:
+    """Split each modulus of a level into four, or merge them. After level 0, only in one quarter of x."""
+    span, blocks = 64 * POINT >> 2 * level, 1 << 2 * max(level - 1, 0)
+    for block in range(quarter * blocks, (quarter + 1) * blocks):
+        for lane in range(0, LANES, PART):
+            at, start = ((1 << 2 * level) - 1 + 3 * block) * POINT + lane, 4 * span * block + lane
             for i in range(start, start + span, POINT):
                 j, k, m = i + span, i + 2 * span, i + 3 * span
-                b, c, d = times(get(x, j), r1), times(get(x, k), r2), times(get(x, m), r3)
-                a, b, c, d = _butterfly(get(x, i), b, c, d)
-                put(x, i, a)
-                put(x, j, b)
-                put(x, k, c)
-                put(x, m, d)
+                r1, r2, r3 = get_part(table, at), get_part(table, at + POINT), get_part(table, at + 2 * POINT)
+                a, b, c, d = get_part(x, i), get_part(x, j), get_part(x, k), get_part(x, m)
+                if forwards:
+                    a, b, c, d = _butterfly(a, times(b, r1), times(c, r2), times(d, r3))
+                else:
+                    a, d, c, b = _butterfly(a, b, c, d)
+                    b, c, d = times_conjugate(b, r1), times_conjugate(c, r2), times_conjugate(d, r3)
+                put_part(x, i, a)
+                put_part(x, j, b)
+                put_part(x, k, c)
+                put_part(x, m, d)
+
+
+@inline
+def _split(table: np.ndarray, x: np.ndarray) -> None:
+    """From residues modulo X^256 - w to values, in place. A quarter is finished while it is in the L1 cache."""
+    _pass(table, x, 0, 0, True)
+    for quarter in range(4):
+        _pass(table, x, 1, quarter, True)
+        _pass(table, x, 2, quarter, True)
+        _pass(table, x, 3, quarter, True)
 
 
 @inline
 def _merge(table: np.ndarray, x: np.ndarray) -> None:
     """The inverse of _split, times 256."""
-    twiddle = _LANE_TWIDDLES
-    for span in (POINT, 4 * POINT, 16 * POINT, 64 * POINT):
-        for start in range(DEGREE - 4 * span, -1, -4 * span):
-            twiddle -= 3 * POINT
-            r1, r2, r3 = get(table, twiddle), get(table, twiddle + POINT), get(table, twiddle + 2 * POINT)
-            for i in range(start, start + span, POINT):
-                j, k, m = i + span, i + 2 * span, i + 3 * span
-                a, d, c, b = _butterfly(get(x, i), get(x, j), get(x, k), get(x, m))
-                put(x, i, a)
-                put(x, j, times_conjugate(b, r1))
-                put(x, k, times_conjugate(c, r2))
-                put(x, m, times_conjugate(d, r3))
+    for quarter in range(3, -1, -1):
+        _pass(table, x, 3, quarter, False)
+        _pass(table, x, 2, quarter, False)
+        _pass(table, x, 1, quarter, False)
+    _pass(table, x, 0, 0, False)
 
 
 @inline
@@ -140,9 +189,10 @@ def _merge_lanes(table: np.ndarray, x: np.ndarray) -> None:
     Point 8 h + k ends with 2,048 times the coefficients from 256 k + 8 h on, and 2,048 further as its
     imaginary part.
     """
-    for stage in range(3):
+    for step in range(3 * 8):  # an eighth at a time
+        eighth, stage = divmod(step, 3)
         span, root = POINT << stage, get(table, _LANE_TWIDDLES + stage * POINT)
-        for pair in range(0, DEGREE // 2, POINT):
+        for pair in range(eighth * DEGREE // 16, (eighth + 1) * DEGREE // 16, POINT):
             i = pair + (pair & -span)
             a, b = get(x, i), get(x, i + span)
             real, imaginary = unzip(a[0], b[0]), unzip(a[1], b[1])
@@ -158,7 +208,7 @@ def _transform(table: np.ndarray, polynomials: np.ndarray, spectra: np.ndarray) 
         for n in range(POINTS):
             total = splat(0.0), splat(0.0)
             for k in range(LANES):
-                folded = splat(x[n + k * POINTS]), splat(x[n + k * POINTS + DEGREE // 2])
+                folded = splat(x[np.uint64(n + k * POINTS)]), splat(x[np.uint64(n + k * POINTS + DEGREE // 2)])
                 total = plus(total, times(folded, get(table, _BYTE_SUMS + (POINT << k))))
             put(spectrum, n * POINT, total)
         _split(table, spectrum)
@@ -196,19 +246,22 @@ def transform_bits(table: np.ndarray, words: np.ndarray, scratch: np.ndarray, sp
         shift = np.uint64(n & 56)
         for bit in range(8):
             at = (n >> 6) * 8 + bit
-            low = get(table, _BYTE_SUMS + POINT * np.int64(scratch[at] >> shift & np.uint64(255)))
-            high = get(table, _BYTE_SUMS + POINT * np.int64(scratch[at + 32] >> shift & np.uint64(255)))
+            low = get(table, _BYTE_SUMS + POINT * np.int64(scratch[np.uint64(at)] >> shift & np.uint64(255)))
+            high = get(table, _BYTE_SUMS + POINT * np.int64(scratch[np.uint64(at + 32)] >> shift & np.uint64(255)))
             put(spectrum, (n + bit) * POINT, _plus_i_times(low, high))  # X^2048 = i
     _split(table, spectrum)
 
 
 @inline
 def add_inverse(table: np.ndarray, spectrum: np.ndarray, shift: int, total: np.ndarray) -> None:
-    """total += polynomial << shift, mod 2^64, for coefficients below 2^51. Overwrites the spectrum."""
+    """total += polynomial << shift, mod 2^64, for coefficients below 2^51. Overwrites the spectrum.
+
+    `total` takes the first coefficients, a multiple of 256.
+    """
     _merge(table, spectrum)
     _merge_lanes(table, spectrum)
     scale, rounder, shifts = splat(2 / DEGREE), splat(_ROUNDER), splat(np.uint64(shift))
-    for row in range(POINT):
+    for row in range(len(total) // POINTS):
         for n in range(0, POINTS, LANES):
             x = load(spectrum, (n + row % LANES) * POINT + (row & LANES))
             rounded = as_words(x * scale + rounder) - as_words(rounder)

@@ -17,6 +17,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from mpc.kernels.allocator import aligned
 from mpc.ot.transfers import Transfers
 from mpc.prg import derived_seed
 from mpc.rings import ring
@@ -24,7 +25,7 @@ from protocols.lattice import fourier, polynomials
 from protocols.lattice.fourier import DEGREE
 
 _RUNS = (1, 2, 4, 8, 16, 32, 64)
-_BLOCK_PRICE = 750  # the bytes that one block's share of the work on one vector is worth
+_BLOCK_PRICE = 400  # the bytes that one block's share of the work on one vector is worth
 _BLOCKS = 32  # at a time
 
 
@@ -88,14 +89,17 @@ class Hinted:
         """
         tiling, modulus, vectors = self._tiling, self._tiling.modulus, len(ours)
         secrets = fourier.transform(polynomials.ternary(vectors))
-        queries = modulus.pack(tiling.theirs.samples(secrets, tiling.spread(theirs), tiling.shift))
-        c = tiling.spread(ours) << np.uint64(tiling.shift)
-        c += modulus.unpack(tiling.rounds.exchange(queries, sizes=[modulus.packed_size(c.size)])[0], c.shape)
-        halves = polynomials.in_halves(c.reshape(vectors, -1, DEGREE), modulus.bits)
-        by_hint = (
-            np.eye(len(halves))[:, None, :, None] * secrets[:, None]
-        )  # each half of K meets s in its own place
-        spectra = np.concatenate([halves, by_hint], 2).reshape(len(halves) * vectors, -1, DEGREE)
+        queries = [
+            modulus.pack(tiling.theirs.samples(s[None], tiling.spread(w[None]), tiling.shift))
+            for s, w in zip(secrets, theirs, strict=True)
+        ]
+        halves, terms = self._dense.shape[1] - 1, ours.shape[1] // tiling.run + 1
+        (heard,) = tiling.rounds.exchange(*queries, sizes=[vectors * modulus.packed_size(terms * DEGREE)])
+        spectra = aligned(halves * vectors, terms + halves, DEGREE)
+        for v, query in enumerate(heard.reshape(vectors, -1)):
+            c = (tiling.spread(ours[v, None]) << np.uint64(tiling.shift)).reshape(terms, DEGREE)
+            spectra[v::vectors, :terms] = polynomials.in_halves(c + modulus.unpack(query, c.shape), modulus.bits)
+            spectra[v::vectors, terms:] = np.eye(halves)[..., None] * secrets[v]  # each half of K in its own place
         for first in range(0, len(self._bits), _BLOCKS):
             bits, dense = self._bits[first : first + _BLOCKS], self._dense[first : first + _BLOCKS]
             sums = np.zeros((vectors, len(bits), tiling.span), np.uint64)

@@ -16,20 +16,20 @@ import math
 import numpy as np
 
 from mpc.kernels.allocator import aligned
-from mpc.kernels.jit import f64, i64, kernel, reads, u64, writes
-from mpc.kernels.simd import count_ones
+from mpc.kernels.jit import f64, i64, inline, kernel, reads, u64, writes
+from mpc.kernels.simd import LANES, count_ones, prefetch, splat
 from mpc.prg import Prg
 from mpc.rings import ring
 from protocols.lattice import fourier
-from protocols.lattice.fourier import DEGREE, POINT, add_inverse, get, plus, put, times, times_conjugate
+from protocols.lattice.fourier import DEGREE, POINT, POINTS, Point, add_inverse, get, put, times
 
 MOST_TERMS = 16
 _BLOCK_WORDS = DEGREE // 64
 # Noise is the number of heads in 42 tosses, less 21: the centred binomial of variance 10.5.
 _TOSSES = 42
 _VARIANCE = _TOSSES / 4
-# The working set of `add_products`, in polynomials of 32 KB: it is meant for the L2 cache.
-_ROW_TILE, _TERM_TILE, _VECTOR_TILE = 8, 4, 8
+# The rows and terms that `add_products` transforms at a time, and a slice of which they all fit the L2 cache
+_SMALL_TILE, _LARGE_TILE = (4, 17, 8 * POINT), (16, 48, 2 * POINT)
 
 
 def ternary(count: int) -> np.ndarray:
@@ -92,60 +92,90 @@ def add_products(bits: np.ndarray, dense: np.ndarray, spectra: np.ndarray, into:
 
     A row's m are first its packed `bits` (rows, words), 4,096 at a time and then zeros, and last its `dense`
     spectra (rows, some, DEGREE). `spectra` has the c, as (vectors, terms, DEGREE), or as their two halves for one
-    vector.
+    vector. It takes all the coefficients, or a power of two of them.
     """
     if -(-bits.shape[1] // _BLOCK_WORDS) + dense.shape[1] != spectra.shape[1] or into.shape[1] != len(bits):
         raise ValueError(f"bits {bits.shape} and {dense.shape} do not fit {spectra.shape} and {into.shape}")
-    bits, halves = np.ascontiguousarray(bits), len(spectra) // len(into)
-    columns, total = aligned(_TERM_TILE, DEGREE), aligned(DEGREE, dtype=np.uint64)
-    for first in range(0, len(spectra), _VECTOR_TILE):
-        some, out = spectra[first : first + _VECTOR_TILE], into[first : first + _VECTOR_TILE]
-        _products(
-            fourier.TABLE, bits, dense, some, halves, columns, aligned(_ROW_TILE, len(some), DEGREE), total, out
-        )
+    (vectors, terms, _), bits = spectra.shape, np.ascontiguousarray(bits)
+    step, most, size = _LARGE_TILE if min(vectors, terms) > _SMALL_TILE[1] else _SMALL_TILE
+    width = -(-terms // -(-terms // most))
+    tile, sums = aligned(DEGREE // size, step, width, size), aligned(step, vectors, DEGREE)
+    _products(fourier.TABLE, bits, dense, spectra, aligned(DEGREE), tile, aligned(2 * width * size), sums, into)
+
+
+@inline
+def _plus_product(x: Point, m: Point, c: Point) -> Point:
+    """x + m·c̄, in an order that fuses each product with a sum."""
+    return x[0] + m[0] * c[0] + m[1] * c[1], x[1] + m[1] * c[0] - m[0] * c[1]
+
+
+@inline
+def _add_tile(
+    tile: np.ndarray, rows: int, spectra: np.ndarray, start: int, pair: np.ndarray, sums: np.ndarray
+) -> None:
+    """The terms from `start` on, as a matrix product at each slice of the spectra, two vectors at a time."""
+    (vectors, terms, _), (_, step, width, size) = spectra.shape, tile.shape
+    count, zero = min(width, terms - start), (splat(0.0), splat(0.0))
+    for low in range(0, DEGREE, size):
+        for v in range(0, vectors, 2):
+            w = min(v + 1, vectors - 1)
+            first, second = (v * terms + start) * DEGREE + low, (w * terms + start) * DEGREE + low
+            ahead = first + 2 * terms * DEGREE if v + 2 < vectors else start * DEGREE + (low + size) % DEGREE
+            for j in range(count):
+                for i in range(0, size, POINT):
+                    put(pair, (i * width + j * POINT) * 2, get(spectra, first + j * DEGREE + i))
+                    put(pair, (i * width + j * POINT) * 2 + POINT, get(spectra, second + j * DEGREE + i))
+            for row in range(rows):
+                for j in range(row, count * (vectors > 2), rows):
+                    for i in range(0, size, LANES):
+                        prefetch(spectra, ahead + j * DEGREE + i)
+                        prefetch(spectra, ahead + (terms + j) * DEGREE + i)
+                at = (low * step + row * size) * width
+                for i in range(0, size, POINT):
+                    here, there = (row * vectors + v) * DEGREE + low + i, (row * vectors + w) * DEGREE + low + i
+                    x, y = (get(sums, here), get(sums, there)) if start else (zero, zero)
+                    for j in range(count):
+                        m = get(tile, at + j * size + i)
+                        x = _plus_product(x, m, get(pair, (i * width + j * POINT) * 2))
+                        y = _plus_product(y, m, get(pair, (i * width + j * POINT) * 2 + POINT))
+                    put(sums, here, x)
+                    put(sums, there, y)
 
 
 @kernel(
-    reads(f64), reads(u64, 2), reads(f64, 3), reads(f64, 3), i64, writes(f64, 2), writes(f64, 3), writes(u64),
-    writes(u64, 3)
+    reads(f64), reads(u64, 2), reads(f64, 3), reads(f64, 3), writes(f64), writes(f64, 4), writes(f64),
+    writes(f64, 3), writes(u64, 3)
 )  # fmt: skip
 def _products(
     table: np.ndarray,
     bits: np.ndarray,
     dense: np.ndarray,
     spectra: np.ndarray,
-    halves: int,
-    columns: np.ndarray,
+    column: np.ndarray,
+    tile: np.ndarray,
+    pair: np.ndarray,
     sums: np.ndarray,
-    total: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    vectors, terms, _ = spectra.shape
-    sparse, scratch = terms - dense.shape[1], np.empty(_BLOCK_WORDS, np.uint64)
-    for first in range(0, len(bits), len(sums)):
-        rows = min(len(sums), len(bits) - first)
-        sums.fill(0)
-        for start in range(0, terms, len(columns)):
-            count = min(len(columns), terms - start)
+    (vectors, terms, _), (_, step, width, size) = spectra.shape, tile.shape
+    sparse, halves = terms - dense.shape[1], vectors // len(out)
+    scratch, total = np.empty(_BLOCK_WORDS, np.uint64), np.empty(max(out.shape[2], POINTS), np.uint64)
+    for first in range(0, len(bits), step):
+        rows = min(step, len(bits) - first)
+        for start in range(0, terms, width):
             for row in range(rows):
-                for j in range(start, start + count):
+                for j in range(start, min(start + width, terms)):
                     if j < sparse:
                         words = bits[first + row, j * _BLOCK_WORDS : (j + 1) * _BLOCK_WORDS]
-                        fourier.transform_bits(table, words, scratch, columns[j - start])
-                    else:
-                        for i in range(0, DEGREE, POINT):
-                            at = ((first + row) * dense.shape[1] + j - sparse) * DEGREE + i
-                            put(columns, (j - start) * DEGREE + i, get(dense, at))
-                for v in range(vectors):
-                    for i in range(0, DEGREE, POINT):
-                        at = (row * vectors + v) * DEGREE + i
-                        x = get(sums, at)
-                        for j in range(count):
-                            c = get(spectra, (v * terms + start + j) * DEGREE + i)
-                            x = plus(x, times_conjugate(get(columns, j * DEGREE + i), c))
-                        put(sums, at, x)
+                        fourier.transform_bits(table, words, scratch, column)
+                    at = ((first + row) * dense.shape[1] + j - sparse) * DEGREE
+                    for low in range(0, DEGREE, size):
+                        place = low * step * width + (row * width + j - start) * size - low
+                        for i in range(low, low + size, POINT):
+                            put(tile, place + i, get(column, i) if j < sparse else get(dense, at + i))
+            _add_tile(tile, rows, spectra, start, pair, sums)
         for row in range(rows):
-            for v in range(vectors // halves):
+            for v in range(len(out)):
                 total.fill(0)
                 for half in range(halves):
                     add_inverse(table, sums[row, v * halves + half], 32 * half, total)

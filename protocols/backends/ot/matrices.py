@@ -15,7 +15,7 @@ from protocols.backends.ot.boolean import both, cross_matrices
 from protocols.lattice import encrypted_rows
 from protocols.lattice.hinted import Hinted, Tiling, best_run
 
-_MOST_QUERIES = 1 << 10  # polynomials at a time, unless one vector has more
+_MOST_QUERIES = 1 << 11  # polynomials at a time, unless one vector has more
 _MOST_TERMS = 1 << 20  # of sums of products by OT, at a time
 _MOST_OPTIONS = 1 << 9  # of the terms whose hints share a round
 _MOST_VALUES = 1 << 21  # and of their results
