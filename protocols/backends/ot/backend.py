@@ -10,7 +10,7 @@ from mpc.rings import BITS, Ring, Shape
 from mpc.rings import ring as ring_of
 from mpc.shares import Bits, Share, Shared
 from protocols.backends.interface import Addends, Backend, BitMatrix, FixedRows, Reusable, share_of
-from protocols.backends.ot import addends, boolean, matrices, products, wide_products
+from protocols.backends.ot import addends, boolean, carries, matrices, products, wide_products
 from protocols.backends.tables import PublicTable, signed_sums
 from protocols.lattice import encrypted_rows
 
@@ -82,7 +82,7 @@ class ByTransfer(Backend):
         return (own - common.lift(1, ring)).reshape(*bits.shape[1:])
 
     def every(self, x: Bits) -> Bits:
-        return x.like(addends.every(self._transfers, x.data))
+        return x.like(carries.every(self._transfers, x.data))
 
     def addends(self, x: Shared) -> Addends:
         return addends.Shares(self._transfers, x)

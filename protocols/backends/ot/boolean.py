@@ -6,6 +6,7 @@ u = y ^ m₀ ^ m₁. The shares of b·y are m₀ ^ d·y and m_β ^ β·u.
 
 import math
 from collections.abc import Callable
+from functools import reduce
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from mpc.rings import BITS, Z64, Shape, ring
 
 _MOST_WORDS = 1 << 22  # of pads in one round
 _MOST_RIDERS = 32
+
+type _Joint = Callable[[np.ndarray, list[np.ndarray]], np.ndarray]
 
 
 def _planes(transfers: Transfers, shape: Shape, bits: int) -> list[np.ndarray]:
@@ -100,9 +103,38 @@ def both(transfers: Transfers, own: np.ndarray) -> np.ndarray:
     return _joined(transfers, *cross_bits(transfers, b[0], y), own.size).reshape(own.shape)
 
 
-def joint_function(
-    transfers: Transfers, own: np.ndarray, function: Callable[[np.ndarray, list[np.ndarray]], np.ndarray]
+def _either(planes: np.ndarray) -> list[np.ndarray]:
+    """Each of k planes and its complement, along an axis of its own among k, before those of outputs and words."""
+    return [np.stack([x, ~x]).reshape(2, *[1] * (len(planes) - j), len(x)) for j, x in enumerate(planes)]
+
+
+def _cross_tables(transfers: Transfers, b: np.ndarray, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Shares (outputs, words) of table[b] both ways, for planes b: one OT for each entry but the first."""
+    marks = reduce(np.bitwise_and, _either(~b)).reshape(1 << len(b), b.shape[1])  # whether b is that entry's
+    entries = table.reshape(len(marks), *table.shape[-2:])
+    parts = cross_bits(transfers, marks[1:], np.ascontiguousarray((entries[1:] ^ entries[0]).swapaxes(0, 1)))
+    sent, chosen = (np.bitwise_xor.reduce(part, 1) for part in parts)
+    return sent ^ entries[0], chosen
+
+
+def shared_function(
+    transfers: Transfers, x: np.ndarray, function: Callable[[list[np.ndarray]], np.ndarray]
 ) -> np.ndarray:
+    """Shares (outputs, words) of f₀(x) ^ f₁(x), for a few shared planes x (k, words), and each party's own f.
+
+    So it is any function of x that is linear in other shared bits. `function` broadcasts, and stacks its outputs
+    before the words. One round, and 2^k − 1 OTs each way.
+    """
+    return np.bitwise_xor(*_cross_tables(transfers, x, function(_either(x))))
+
+
+def joint_function_at_once(transfers: Transfers, own: np.ndarray, function: _Joint) -> np.ndarray:
+    """`joint_function` in one round, by 2^k − 1 OTs."""
+    b, a = _halves(transfers, own)
+    return _joined(transfers, *_cross_tables(transfers, b, function(a, _either(np.zeros_like(b)))), own.shape[1])
+
+
+def joint_function(transfers: Transfers, own: np.ndarray, function: _Joint) -> np.ndarray:
     """Shares (outputs, words) of a symmetric function of the two parties' own few planes (k, words). Two rounds.
 
     It is 1-of-2^k OT from k OTs (Naor and Pinkas, 1999). The chooser sends d = b ^ β. For each e the sender offers
@@ -115,7 +147,7 @@ def joint_function(
     *pads, choices = _planes(transfers, b.shape, outputs << (k - 1))
     zero, one, chosen = (each.reshape(*[2] * (k - 1), outputs, k, words) for each in pads)
     d = transfers.rounds.exchange(b ^ choices)[0].view(np.uint64).reshape(k, words)
-    table = function(a, [np.stack([d[j], ~d[j]]).reshape(2, *[1] * (k - j), words) for j in range(k)])
+    table = function(a, _either(d))
     for j in range(k):
         table ^= np.stack([zero[..., j, :], one[..., j, :]], j)
     sent, *_ = entries = table.reshape(1 << k, outputs, words)
