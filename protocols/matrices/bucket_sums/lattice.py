@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import accumulate
 
@@ -119,7 +119,7 @@ class LatticeSums:
         saved = self._vectors * len(self._whole.public) * (sum(block.rows for block in blocks) - kept)
         self._matrix, self._rows = self._whole, rows
         if saved > sum(self._widths) * (DEGREE + kept // _ROWS_FOR_AN_ELEMENT):
-            taken = [replace(x, buckets=x.buckets.take(own, 1)) for x, own in zip(blocks, rows, strict=True)]
+            taken = [block.take(own) for block, own in zip(blocks, rows, strict=True)]
             self._matrix, self._rows = self._set_up(taken), [None] * len(rows)
 
     def __call__(self, count: int, vectors: Vectors) -> Shared:

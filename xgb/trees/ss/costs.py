@@ -34,7 +34,7 @@ class _Prices:
 
 
 _WITH_DEALER = _Prices(0, 100, 280, 3.6, 90_000, 800, 2, 2.85, 35, 110, 29, 45, 5e-10, 1e-4, 0)
-_WITHOUT = _Prices(1_500_000, 50, 600, 5.3, 250_000, 2600, 1.8, 2.4, 70, 280, 72, 100, 2.2e-9, 2e-4, 100 << 20)
+_WITHOUT = _Prices(1_500_000, 50, 600, 5.3, 250_000, 2600, 1.8, 2.4, 60, 90, 42, 45, 2.2e-9, 2e-4, 100 << 20)
 
 
 def memory(shape: TreeShape, dealer: bool, holds_label: bool = False) -> dict[str, int]:
