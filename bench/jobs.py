@@ -123,8 +123,8 @@ def _online(title: str, requests: int, *modes: str, **rest: Any) -> Job:
 
 
 def _raw(title: str, rows: int) -> Job:
-    parameters = {"n_estimators": 3, "max_depth": 4}
-    return Job(title, (*_THROUGH,), "interfaces", rows, 16, rows // 4, parameters=parameters)
+    parameters = {"n_estimators": 3, "max_depth": 3}
+    return Job(title, (*_THROUGH,), "interfaces", rows, 16, rows // 8, parameters=parameters)
 
 
 _MILLION = 1_000_000

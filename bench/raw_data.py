@@ -39,14 +39,14 @@ def _columns(prefix: str, count: int, random: np.random.Generator) -> tuple[pl.D
         return pl.Series(values).set(pl.Series(random.random(count) < share), None)
 
     size, ratio, visits = random.standard_normal(count), random.beta(2, 5, count), random.poisson(2, count)
-    region, plans = random.zipf(1.5, count) % 12, np.array(["basic", "plus", "family, large", "Prämie"])
+    region, plans = random.zipf(1.5, count) % 6, np.array(["basic", "plus", "family, large", "Prämie"])
     columns = {
         "amount": blanked(np.exp(8 + size).round(2), 0.05),
         "ratio": blanked(ratio.round(4), 0.2),
         "visits": visits,
         "age": random.integers(18, 90, count),
         "since": np.datetime64("2015-01-01") + random.integers(3650, size=count),
-        "region": blanked(np.array([f"Region {letter}" for letter in "ABCDEFGHIJKL"])[region], 0.03),
+        "region": blanked(np.array([f"Region {letter}" for letter in "ABCDEF"])[region], 0.03),
         "plan": random.choice(plans, count),
         "owner": blanked(random.choice(["yes", "no"], count), 0.1),
     }
