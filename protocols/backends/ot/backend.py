@@ -10,7 +10,8 @@ from mpc.rings import BITS, Ring, Shape
 from mpc.rings import ring as ring_of
 from mpc.shares import Bits, Share, Shared
 from protocols.backends.interface import Addends, Backend, BitMatrix, FixedRows, Reusable, share_of
-from protocols.backends.ot import addends, boolean, carries, matrices, products, wide_products
+from protocols.backends.ot import addends, boolean, carries, matrices, prices, products, wide_products
+from protocols.backends.ot.walks import walk
 from protocols.backends.tables import PublicTable, signed_sums
 from protocols.lattice import encrypted_rows
 
@@ -83,6 +84,14 @@ class ByTransfer(Backend):
 
     def every(self, x: Bits) -> Bits:
         return x.like(carries.every(self._transfers, x.data))
+
+    def paths(self, answers: Bits) -> Bits:
+        """A level at a time, where the OTs that this saves are worth its rounds."""
+        transfers, depth = self._transfers, len(answers).bit_length()
+        saved, added = 2 * (len(answers) - 2 * depth) * answers.count, depth - (depth - 1).bit_length()
+        if saved * prices.TRANSFER <= added * prices.round_price(transfers):
+            return super().paths(answers)
+        return answers.like(walk(transfers, answers.data))
 
     def addends(self, x: Shared) -> Addends:
         return addends.Shares(self._transfers, x)

@@ -14,7 +14,7 @@ from mpc.ot.transfers import Transfers
 from mpc.rings import BITS, Z64, Shape, ring
 
 _MOST_WORDS = 1 << 22  # of pads in one round
-_MOST_RIDERS = 32
+MOST_RIDERS = 32
 
 type _Joint = Callable[[np.ndarray, list[np.ndarray]], np.ndarray]
 
@@ -81,7 +81,7 @@ def conjunction(transfers: Transfers, x: np.ndarray, y: np.ndarray) -> np.ndarra
     Two OTs a bit, or for each bit of an operand that is broadcast along a few leading planes.
     """
     x, y = sorted((x, y), key=np.size)
-    if not (0 < y.size <= _MOST_RIDERS * x.size and y.shape[y.ndim - x.ndim :] == x.shape):
+    if not (0 < y.size <= MOST_RIDERS * x.size and y.shape[y.ndim - x.ndim :] == x.shape):
         x, y = np.broadcast_arrays(x, y)
     sent, chosen = cross_bits(transfers, x, y.reshape(max(y.size, 1) // max(x.size, 1), *x.shape))
     return (x & y) ^ (sent ^ chosen).reshape(y.shape)
