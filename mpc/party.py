@@ -1,6 +1,6 @@
 """The context that every protocol takes first: who I am, my links, and my source of correlations."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from typing import Any, Self
 
@@ -155,6 +155,26 @@ class Party:
         They may talk only through `exchange`, `scatter` and `open`.
         """
         return self._rounds.together(calls)
+
+    @property
+    def rehearsing(self) -> bool:
+        return self._rounds.muted
+
+    def rehearse(self, key: Hashable, call: Callable[[], Any]) -> None:
+        """Before `call`, which is one pass of the routine `key`, spare that pass its waits for a distant dealer.
+
+        The first party runs it with its peers cut off, only to order its correlations. The result is dropped, so
+        no mask has served. The call may talk only as in `together`, and must keep nothing while `rehearsing`.
+        """
+        if self.lanes.count or not self.supply.worth_rehearsing(key):
+            return
+        assert isinstance(self.supply, Supply)
+        zeros, self._rounds.muted = self._zeros, True
+        try:
+            with self.supply.rehearsal():
+                call()
+        finally:
+            self._zeros, self._rounds.muted = zeros, False
 
     def announce(self, value: Any) -> dict[str, Any]:
         """Tell every party a public JSON value, and return everyone's, in party order. One round."""

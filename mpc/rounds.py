@@ -15,6 +15,10 @@ from greenlet import getcurrent, greenlet
 from mpc.links import Cost, Links, Payload
 
 
+def _silence(peer: str, size: int) -> np.ndarray:
+    return np.zeros(size, np.uint8)
+
+
 class Rounds:
     def __init__(self, links: Links, peers: Sequence[str]) -> None:
         self.links, self.peers = links, peers
@@ -23,6 +27,7 @@ class Rounds:
         )  # a round's sizes, and where its messages go
         self._ready: deque[greenlet] = deque()
         self._hub: greenlet | None = None
+        self.muted = False  # nothing is sent, and zeros are heard
 
     @property
     def shared(self) -> bool:
@@ -35,13 +40,13 @@ class Rounds:
         Without `pause`, no other strand runs in between.
         """
         own = sum([part.nbytes if isinstance(part, np.ndarray) else len(part) for part in parts])
-        for peer in self.peers:
+        for peer in () if self.muted else self.peers:
             self.links.send(peer, *parts)
         return self._receive(sizes or [own] * len(self.peers), pause)
 
     def scatter(self, messages: Sequence[Payload], sizes: Sequence[int]) -> list[np.ndarray]:
         """`exchange`, with another message for each."""
-        for peer, message in zip(self.peers, messages, strict=True):
+        for peer, message in () if self.muted else zip(self.peers, messages, strict=True):
             self.links.send(peer, message)
         return self._receive(sizes, pause=True)
 
@@ -54,7 +59,7 @@ class Rounds:
             self._leave()
         while len(heard) < len(self.peers):
             sizes, into = self._due.popleft()
-            into += map(self.links.receive, self.peers, sizes, strict=True)
+            into += map(_silence if self.muted else self.links.receive, self.peers, sizes, strict=True)
         if not self._due:  # or else the peers may be waiting to write, and not reading
             self.links.flush()
         return heard

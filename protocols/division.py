@@ -19,8 +19,8 @@ from protocols.piecewise import Quadratics, piecewise
 from protocols.products import multiply, reusable
 from protocols.truncation import extend, rescale, truncate_roughly
 
-MAX_DIGIT_BITS = 6
-_COMPARISONS = 2048  # a step with fewer is bound by latency, so its digit can grow for free
+MAX_DIGIT_BITS = 7
+_COMPARISONS = 4096  # a step with fewer is bound by latency, so its digit can grow for free
 _P = 25  # the precision of `divide`'s reciprocal, of which each digit loses 4 bits
 
 
@@ -35,12 +35,12 @@ def quotient_bits(
     """The `count` bits of floor(remainder * 2^count / divisor), for vectors with divisor > 0.
 
     With remainder in [0, divisor], the divisor must be below 2^bits. A remainder outside that range saturates the
-    quotient at all zeros or all ones, provided that |remainder| * 2^count < 2^bits too. The ring needs bits + 7.
+    quotient at all zeros or all ones, provided that |remainder| * 2^count < 2^bits too. The ring needs bits + 8.
 
     If `whole`, it is floor(remainder / divisor), which saturates likewise. Then the remainder less any multiple
     of the divisor, up to 2^count times it, must be within 2^bits, and the ring needs bits + 1.
 
-    Opens only masked values. A digit has 1 to 6 bits, more for shorter vectors, and takes one `is_negative`
+    Opens only masked values. A digit has 1 to 7 bits, more for shorter vectors, and takes one `is_negative`
     of each multiple of the divisor, and one more round.
     """
     widest = min(max((_COMPARISONS // max(len(divisor), 1) + 1).bit_length() - 1, 1), MAX_DIGIT_BITS)

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from mpc.dealer.correlations import KINDS
-from mpc.dealer.streams import MASK, Chain, Mask, MaskType, Turns, digest, prg_of, read, read_stream
+from mpc.dealer.streams import ECHO, MASK, Chain, Mask, MaskType, Turns, digest, prg_of, read, read_stream
 from mpc.errors import InputError, PeerError
 from mpc.lanes import MAX_LANES
 from mpc.links import Ending, Links
@@ -115,6 +115,9 @@ def _serve_task(links: Links, names: Sequence[str], workers: DealersWorkers | No
     with closing(workers) if workers else nullcontext():
         while (ending := links.next_ending(leader)) is None and (order := links.receive_json(leader)):
             try:
+                if order == ECHO:
+                    links.send(leader, b"")
+                    continue
                 if isinstance(order, dict):
                     count = min(range(MAX_LANES + 1).index(order["lanes"]), workers.room() if workers else 0)
                     for name in names:

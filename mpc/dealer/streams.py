@@ -13,6 +13,7 @@ from mpc.prg import SEED_BYTES, Prg
 from mpc.rings import NativeRing, Ring, Shape, native, ring
 
 MASK = 0  # the number of the request for a fresh mask. Others are numbered as they first occur.
+ECHO = "echo"  # an order for an empty message
 _SMALL = 1 << 17
 
 

@@ -8,13 +8,15 @@ import json
 import math
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cached_property
+from time import perf_counter
 from typing import Any
 
 import numpy as np
 
-from mpc.dealer.streams import MASK, Chain, Mask, MaskType, Turns, digest, prg_of, spell
+from mpc.dealer.streams import ECHO, MASK, Chain, Mask, MaskType, Turns, digest, prg_of, spell
 from mpc.errors import PeerError
 from mpc.links import DEALER, Links
 from mpc.prg import SEED_BYTES, Prg
@@ -22,6 +24,7 @@ from mpc.rings import Ring, Shape
 from mpc.rounds import Rounds
 
 Entry = tuple[Any, tuple[int | str, ...]]
+_FAR_SECONDS = 0.004  # a round trip from which a routine's first pass takes longer in waiting than in work
 
 
 @dataclass
@@ -36,6 +39,9 @@ class NoSupply:
     @contextmanager
     def routine(self, key: Hashable, again: bool = False) -> Iterator[None]:
         yield
+
+    def worth_rehearsing(self, key: Hashable) -> bool:
+        return False
 
     def order_lanes(self, count: int) -> int:
         return count
@@ -140,7 +146,10 @@ class Supply(NoSupply):
             self._recording = routine.entries
             yield
             self._recording = None
-            self._order(routine, again)
+            if self._rounds.muted:
+                routine.ordered = True
+            else:
+                self._order(routine, again)
         else:
             self._order(routine, not routine.ordered)
             self._order(routine, again)
@@ -156,6 +165,24 @@ class Supply(NoSupply):
             self._unsent += routine.entries
             self._send()
 
+    def worth_rehearsing(self, key: Hashable) -> bool:
+        """Whether this is the first party, the routine is new, and the dealer is slow to answer."""
+        return self._index == 0 and key not in self._routines and min(self._echo(), self._echo()) > _FAR_SECONDS
+
+    def _echo(self) -> float:
+        assert self._seed  # which comes first in the dealer's stream
+        began = perf_counter()
+        self._links.send_json(DEALER, ECHO)
+        self._links.receive(DEALER, 0)
+        return perf_counter() - began
+
+    @contextmanager
+    def rehearsal(self) -> Iterator[None]:
+        """What this block orders is dealt, but left for the same block to take when it runs again."""
+        saved = deepcopy((self._chain, self._turns))
+        yield
+        self._chain, self._turns = saved
+
     def private(self, ring: Ring, shapes: list[Shape]) -> dict[int, np.ndarray]:
         return {self._index: self.random(ring, shapes[self._index])}
 
@@ -164,7 +191,7 @@ class Supply(NoSupply):
 
     def derived(self, ring: Ring, shape: Shape, value: Callable[[Any], np.ndarray]) -> np.ndarray:
         size = ring.packed_size(math.prod(shape))
-        if self._turns.next(size) == self._index:
+        if self._turns.next(size) == self._index and not self._rounds.muted:
             return ring.unpack(self._links.receive(DEALER, size), shape)
         return self.random(ring, shape)
 

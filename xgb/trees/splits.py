@@ -89,8 +89,9 @@ class SplitRule:
         most_alpha = g if p.reg_alpha else 0
         side = u * (2 * (g + most_alpha) * ONE + u) if self._clamps else u * u  # |N| < side
         n = max(side, most_gain * most_lambda * 2**self.gain_shift)  # or the null question's N = gain * lambda
-        # A split scores (N_yes D_no + N_no D_yes) / (D_yes D_no), so |top| < 2 n d and bottom < d^2.
-        self.score_bits = (4 * n * d**3).bit_length() + 1  # of top_i bottom_j - top_j bottom_i
+        # A split scores (N_yes D_no + N_no D_yes) / (D_yes D_no), so |top| < n s and bottom < s^2 / 4.
+        s = d + most_lambda  # D_yes + D_no < s <= 2 d
+        self.score_bits = (n * s**3 // 2).bit_length() + 1  # of top_i bottom_j - top_j bottom_i
         self._clamp_bits = (g * ONE + most_weight * d).bit_length() + 1  # of G - w D, for an interval's end w
         self._order_bits = (2 * u * d).bit_length() + 1  # of U_no D_yes - U_yes D_no
         self._rate_shift = _RATE_BITS - FRACTION_BITS * (not self._clamps)  # the fraction bits of rate * U / D

@@ -13,6 +13,7 @@ from mpc.rings import ring as ring_of
 from mpc.shares import Bits, Share, Shared, concatenate
 from protocols.backends.dealer import masking
 from protocols.backends.dealer.addends import Opened, TwoShares
+from protocols.backends.dealer.carries import ROUND_PRICE
 from protocols.backends.dealer.circuits import ONE, Circuit, Program, Wire, evaluate
 from protocols.backends.dealer.masking import masked, supply_of
 from protocols.backends.dealer.matrices import MaskedBits
@@ -21,7 +22,8 @@ from protocols.backends.interface import Addends, Backend, BitMatrix, FixedRows,
 from protocols.backends.tables import PublicTable, signed_sums, weighed
 
 _ONE = np.uint64(1)
-_FEW = 1 << 12  # ANDs at once that get gates of 8 bits. More get gates of 4, for a tenth of the dealer's bits.
+_FEW = 1 << 12  # ANDs at once that get gates of 6 bits. More get gates of 4, for a third of the dealer's bits.
+_WIDEST_GATE = 12
 _MANY = 1 << 16  # numbers to convert, from which fewer bytes are worth more rounds
 _MANY_BITS = 1 << 17  # and bits
 _DIGIT = 7
@@ -75,7 +77,7 @@ def _shift(vectors: np.ndarray, shifts: np.ndarray) -> None:
 
 
 class WithDealer(Backend):
-    stage_price = 1 << 19
+    stage_price = ROUND_PRICE
 
     def reusable(self, *shares: Any) -> list[Reusable]:
         return list(masked(self.party, *shares))
@@ -114,8 +116,14 @@ class WithDealer(Backend):
         return Shared(ring, total, party.leads) - wraps.lift(_DIGIT, ring)
 
     def every(self, x: Bits) -> Bits:
-        hasty = x.count < _FEW and not 8 < len(x) <= 16  # which take two rounds anyway
-        return evaluate(self.party, _every(len(x), 8 if hasty else 4), x)[0]
+        """Few enough are looked up in one round: the dealer deals the one-hot vector of the bits' mask."""
+        if not 4 < len(x) <= _WIDEST_GATE or max(x.count, 64) << len(x) > ROUND_PRICE:
+            return evaluate(self.party, _every(len(x), 6 if x.count < _FEW and len(x) > 16 else 4), x)[0]
+        (opened,) = masked(self.party, x)
+        vectors = supply_of(self.party)(correlations.unit_vectors, opened.mask, x.count)
+        places = Z64.from_planes(~opened.public, x.count)
+        words = np.take_along_axis(vectors, places[None].view(np.int64) >> 6, 0)[0]
+        return x.like(BITS.encode(words >> (places & 63) & 1))
 
     def paths(self, answers: Bits) -> Bits:
         depth = len(answers).bit_length()

@@ -5,7 +5,8 @@ from itertools import count, product
 
 from protocols.backends.dealer.circuits import ZERO, Circuit, Wire
 
-_ROUND_PRICE = 1 << 20  # in bits: what 100 Mbit/s carry in the 10 ms of one flight
+# In bits. 100 Mbit/s carry a million in the 10 ms of one flight, and the dealer's bits go on links of their own.
+ROUND_PRICE = 3 << 19
 
 
 @lru_cache(maxsize=1 << 12)
@@ -16,7 +17,7 @@ def cheapest(low: int, high: int, length: int) -> tuple[int, int]:
         group, radix = option
         gates = (2 ** (radix + 1) + 2 * radix - 4) / (radix - 1)  # a group's part of what they deal and open
         rounds = next(k for k in count() if group * radix**k >= high - (high > low))
-        return max(length, 64) * high * (2**group - 1 + gates) / group + rounds * _ROUND_PRICE
+        return max(length, 64) * high * (2**group - 1 + gates) / group + rounds * ROUND_PRICE
 
     return min(product(range(3, 6), range(2, 8 if high - low <= 1 else 5)), key=price)
 

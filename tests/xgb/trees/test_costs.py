@@ -32,9 +32,9 @@ def tree_cost(rows):
 
 def test_a_tree_of_depth_five():
     (rounds, few), (same, many) = tree_cost(4096), tree_cost(8192)
-    assert max(rounds, same) <= 160
-    assert (many - few) / 4096 <= 950  # a row
-    assert 2 * few - many <= 6.8e6  # whatever the rows
+    assert max(rounds, same) <= 140
+    assert (many - few) / 4096 <= 800  # a row
+    assert 2 * few - many <= 8.4e6  # whatever the rows: wide gates buy rounds with bytes
 
 
 def test_prediction_takes_few_rounds_however_many_trees():

@@ -55,6 +55,24 @@ def test_plain_agrees(objective):
     assert np.array_equal(margins(objective, "plain"), reference(objective))
 
 
+@pytest.mark.parametrize("objective", [LOGISTIC, SOFTMAX, TWEEDIE])
+def test_a_rehearsal_changes_no_result(monkeypatch, objective):
+    expected = reference(objective)
+    monkeypatch.setattr("mpc.dealer.supply._FAR_SECONDS", 0)
+    assert np.array_equal(margins(objective), expected)
+
+
+@pytest.mark.parametrize(
+    ("objective", "parties", "options"), [(LOGISTIC, 2, {}), (LOGISTIC, 3, {"subsample": 0.5}), (SOFTMAX, 2, {})]
+)
+def test_sums_by_stretches_agree_with_plain_ones(objective, parties, options):
+    parts = deal(*sample(objective, 17_000), objective, counts=parties)
+    options = options | {"objective": objective, "n_estimators": 2, "max_depth": 4}
+    shared, plain = (models_of(train(parts, mode=mode, **options)) for mode in ("ss", "plain"))
+    assert sharding.Sharding.of(shared["alice"].shape, 0, True).stretch
+    assert np.array_equal(predict(shared, parts).margins, predict(plain, parts).margins)
+
+
 @pytest.mark.parametrize("objective", OPTIONS)
 @pytest.mark.parametrize("dealers", [(False, False), (False, True), (True, False)])
 def test_both_back_ends_agree_and_use_each_others_models(objective, dealers):

@@ -72,6 +72,22 @@ def test_so_do_they_without_a_dealer(name):
     assert_oblivious(JOBS[name] | {"dealer": False, "rows": 32, "max_depth": 1 + (name == "logistic")})
 
 
+def test_so_do_they_by_stretches_of_32_bits():
+    assert_oblivious({"rows": 9000, "max_depth": 3})
+
+
+@pytest.mark.parametrize("name", ["logistic", "three parties", "constraints", "auc"])
+def test_a_rehearsal_changes_nothing_that_anyone_hears_but_when(monkeypatch, name):
+    near, rehearsals = listen(False, **JOBS[name]), []
+    monkeypatch.setattr("mpc.dealer.supply._FAR_SECONDS", 0)
+    monkeypatch.setattr(Supply, "rehearsal", lambda own, real=Supply.rehearsal: rehearsals.append(1) or real(own))
+    far = listen(False, **JOBS[name])
+    assert len(rehearsals) == 1 + (name == "constraints")
+    assert far.orders() == near.orders()
+    assert [len(each) for each in far.heard("bob")] == [len(each) for each in near.heard("bob")]
+    assert flaw(far.opened("bob")) is None
+
+
 def test_so_do_they_under_lattice_masks(monkeypatch):
     monkeypatch.setattr(sharding, "_DENSE_CELLS", 0)
     assert_oblivious({"rows": 2 * DEGREE + 1, "n_estimators": 1, "max_depth": 1})

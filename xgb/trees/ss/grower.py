@@ -43,13 +43,20 @@ class SharedGrower:
         self._shift = holdings.shift
 
     def grow(self, iteration: int, again: bool) -> Arrays:
+        shift, self._shift = self._shift, None
+        if sampled := self._shape.parameters.subsample < 1:
+            self._shards.call(Shard.sample, iteration)
+        if shift is not None:
+            return self._grow(iteration, object(), False, shift)
+        grow = partial(self._grow, iteration, self._routine, again and not sampled, None)
+        if not sampled:  # or else a rehearsal would use up what the sample has prepared
+            self._party.rehearse(self._routine, grow)
+        return grow()
+
+    def _grow(self, iteration: int, routine: object, again: bool, shift: Shared | None) -> Arrays:
         party, shape, rule, shards = self._party, self._shape, self._rule, self._shards
         splits, scorers, depth = [], [], shape.parameters.max_depth
-        if sampled := shape.parameters.subsample < 1:
-            shards.call(Shard.sample, iteration)
-        shift, self._shift = self._shift, None
-        routine = (self._routine, again and not sampled) if shift is None else (object(), False)
-        with party.supply.routine(*routine), party.links.phase("splits"):
+        with party.supply.routine(routine, again), party.links.phase("splits"):
             allowed, interval = self._allowed(iteration), rule.root_interval(shape.batch)
             if shift is not None:
                 shards.call(Shard.move, shift)

@@ -184,7 +184,9 @@ class Shard:
     def add_leaves(self, leaves: Bits) -> None:
         assert self._members is not None
         with self._step("margins"):
-            self._margins += self._router.leaf_values(self._members, leaves)
+            values = self._router.leaf_values(self._members, leaves)
+        if not self._party.rehearsing:
+            self._margins += values
 
     def add_trees(self, iterations: Sequence[Arrays]) -> None:
         """Add finished trees to the margins."""
