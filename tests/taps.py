@@ -9,12 +9,15 @@ import json
 import math
 import threading
 from dataclasses import dataclass
+from unittest import mock
 
 import numpy as np
 
+from mpc.kernels.simd import LANES
 from mpc.links import DEALER, Links
 from mpc.prg import Prg
 from mpc.simulation import simulate_in_threads
+from protocols.backends.ot import remainders
 
 _SIGMAS = 7.5  # by Hoeffding, one count of uniform bits fails with probability below 2e-12
 
@@ -45,7 +48,7 @@ class Recording:
         return {name: [(peer, len(data)) for peer, data in tap.received] for name, tap in self.taps.items()}
 
     def heard(self, name):
-        """The messages that a party received from other parties, but for JSON."""
+        """The messages that a party received from other parties, but for JSON. Remainders come as bits."""
         return [data for peer, data in self.taps[name].binary if peer != DEALER and data.size]
 
     def opened(self, name):
@@ -55,6 +58,26 @@ class Recording:
     def orders(self):
         """Everything that the dealer received, parsed."""
         return [json.loads(data.tobytes()) for _, data in self.taps[DEALER].received]
+
+
+def offers_by_plane(message, planes, count):
+    """A message of `remainders` as each plane's prime and `count` offers, and the flips that follow."""
+    widths = planes[:, 1].astype(int)
+    offers, flips = np.split(message, [-(-widths.sum() * count // (64 * LANES)) * 8 * LANES])
+    lanes = np.unpackbits(offers.reshape(-1, LANES, 8).swapaxes(0, 1).reshape(LANES, -1), 1, bitorder="little")
+    *parts, spare = np.split(lanes, np.cumsum(widths) * count // LANES, 1)
+    assert not spare.any()
+    numbers = [bits.reshape(-1, w) @ (1 << np.arange(w)) for w, bits in zip(widths, parts, strict=True)]
+    return list(zip(planes[:, 0].tolist(), numbers, strict=True)), flips
+
+
+def _as_bits(by_plane, flips):
+    """Offers are uniform modulo their primes. So those below a prime's top bit are uniform bits."""
+    kept = [
+        (u[u < 1 << p.bit_length() - 1, None] >> np.arange(p.bit_length() - 1) & 1).ravel() for p, u in by_plane
+    ]
+    bits = np.concatenate(kept)
+    return np.concatenate([np.packbits(bits[: len(bits) // 64 * 64]), flips])
 
 
 def record(function, inputs, *, dealer=True):
@@ -85,7 +108,14 @@ def record(function, inputs, *, dealer=True):
         party.open, party.reveal = open_, reveal
         return function(party, value)
 
-    return Recording(simulate_in_threads(play, inputs, dealer=dealer, links=tap), taps)
+    def add_up(planes, values, pads, heard, *rest, plain=remainders._add_up):
+        binary = taps[threading.current_thread().name].binary
+        k = next(k for k in reversed(range(len(binary))) if np.array_equal(binary[k][1], heard))
+        binary[k] = binary[k][0], _as_bits(*offers_by_plane(heard, planes, values[0].size))
+        plain(planes, values, pads, heard, *rest)
+
+    with mock.patch.object(remainders, "_add_up", add_up):
+        return Recording(simulate_in_threads(play, inputs, dealer=dealer, links=tap), taps)
 
 
 def _balanced(ones, tosses):

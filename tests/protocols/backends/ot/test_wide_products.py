@@ -11,14 +11,13 @@ from hypothesis import strategies as st
 
 from mpc import ring
 from mpc.bilinear import CROSS, pairs
-from mpc.kernels.simd import LANES
 from mpc.ot.transfers import Transfers
 from mpc.shares import Shared
 from protocols.backends.ot import remainders, wide_products
 from protocols.backends.selection import backend_of
 from protocols.products import multiply
 from tests.sharing import OT, cast, everyone, integers, wrapped
-from tests.taps import record
+from tests.taps import flaw, offers_by_plane, record
 
 
 def forced():
@@ -104,21 +103,16 @@ def test_remainders_serve_where_they_pay_and_the_primes_suffice(width, bits, cou
 
 
 def offered(count=4096):
-    """For zeros, each plane's prime and offers, and the flips."""
+    """For zeros: each plane's prime and offers, the flips, and any flaw that the other tests' taps would find."""
     primes = remainders.primes_for(60)
     zeros = np.zeros((len(primes), count), np.uint16)
 
     def play(party, _):
         remainders.cross(party.transfers(*party.others), primes, zeros, zeros[:, None])
 
-    *_, message = record(play, **cast(OT)).heard("bob")
-    offers, flips = np.split(message, [-len(primes.planes) * count // 8])
-    lanes = np.unpackbits(offers.reshape(-1, LANES, 8).swapaxes(0, 1).reshape(LANES, -1), 1, bitorder="little")
-    planes = np.split(lanes, np.cumsum(primes.planes[:-1, 1].astype(int)) * count // LANES, 1)
-    return [
-        (int(p), bits.reshape(-1, width) @ (1 << np.arange(width)))
-        for (p, width, *_), bits in zip(primes.planes, planes, strict=True)
-    ], flips
+    recording = record(play, **cast(OT))
+    _, message = recording.taps["bob"].received[-1]
+    return *offers_by_plane(message, primes.planes, count), flaw(recording.heard("bob"))
 
 
 def assert_hidden(planes, flips):
@@ -130,7 +124,9 @@ def assert_hidden(planes, flips):
 
 
 def test_offers_are_uniform_modulo_their_primes():
-    assert_hidden(*offered())
+    planes, flips, problem = offered()
+    assert_hidden(planes, flips)
+    assert problem is None
 
 
 @pytest.mark.parametrize("fault", ["pads", "choices"])
@@ -142,5 +138,7 @@ def test_a_missing_pad_is_noticed(monkeypatch, fault):
         return replace(fresh, one=fresh.zero) if fault == "pads" else replace(fresh, choices=0 * fresh.choices)
 
     monkeypatch.setattr(Transfers, "pads", pads)
+    planes, flips, problem = offered()
+    assert "biased" in problem
     with pytest.raises(AssertionError, match="biased"):
-        assert_hidden(*offered())
+        assert_hidden(planes, flips)
