@@ -211,6 +211,11 @@ class Links:
         while self._queued > keep:
             self._wait([])
 
+    def flush_to(self, peers: Collection[str]) -> None:
+        """Wait until nothing is queued for these."""
+        while self._queued and any(self._queues[peer] for peer in peers):
+            self._wait([])
+
     def close(self) -> None:
         for connection in self.sockets.values():
             connection.close()

@@ -61,7 +61,7 @@ class Rounds:
             sizes, into = self._due.popleft()
             into += map(_silence if self.muted else self.links.receive, self.peers, sizes, strict=True)
         if not self._due:  # or else the peers may be waiting to write, and not reading
-            self.links.flush()
+            self.links.flush_to(self.peers)  # not to a dealer, who reads no order until its corrections are taken
         return heard
 
     def together(self, calls: Sequence[Callable[[], Any]]) -> list[Any]:

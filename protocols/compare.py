@@ -43,7 +43,7 @@ def equal(party: Party, x: Any, y: Any, bits: int | None = None) -> Bits:
 
 
 def every(party: Party, x: Bits) -> Bits:
-    """The AND along the first axis. With a dealer it takes one round for up to 8 bits, and two for 64."""
+    """The AND along the first axis. With a dealer, 4 bits take one round, or 12 of short arrays, and 16 two."""
     count, shape = len(x), x.shape[1:]
     flat = x.reshape(count, math.prod(shape))  # a short last axis would be mostly padding
     return (flat[0] if count == 1 else backend_of(party).every(flat)).reshape(*shape)

@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import Any
 
 import numba
+import numpy.ma  # noqa: F401  (a kernel's first call would import it, in each forked process)
 from numba import types
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys

@@ -139,3 +139,20 @@ def test_no_public_name_is_also_a_module():
     for package in (mpc, protocols):
         assert not set(package.__all__) & {module.name for module in pkgutil.iter_modules(package.__path__)}
         assert all(getattr(package, name) for name in package.__all__)
+
+
+def test_a_rehearsal_may_order_more_than_the_links_hold(monkeypatch):
+    monkeypatch.setattr("mpc.dealer.supply._FAR_SECONDS", 0)
+    monkeypatch.setattr("mpc.dealer.server._AHEAD_BYTES", 0)
+    monkeypatch.setattr("mpc.links._SEND_BUFFER", 1)
+
+    def play(party, _):
+        def squares():
+            with party.supply.routine("squares"):
+                return [multiply(party, x, x) for _ in range(300)][-1]
+
+        x = party.public(np.arange(500))
+        party.rehearse("squares", squares)
+        return party.reveal(squares()).tolist()
+
+    assert simulate_in_threads(play, dict.fromkeys(["alice", "bob"]))["bob"] == [k * k for k in range(500)]
