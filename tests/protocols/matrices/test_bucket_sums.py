@@ -195,7 +195,7 @@ def test_combining_rows_over_bits(setup, seed, rows, count):
 
 
 @pytest.mark.parametrize(
-    ("run", "rows", "count"), [(1, 4097, 2), (4, 1, 1), (64, 2500, 5), (16, 300, 65), (2, 9, 0)]
+    ("run", "rows", "count"), [(1, 4097, 2), (4, 1, 1), (64, 2500, 5), (16, 300, 65), (2, 9, 0), (2, 35_000, 19)]
 )
 def test_combining_by_lattice_with_runs_of_any_length(run, rows, count):
     check_combining(
