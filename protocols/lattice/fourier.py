@@ -201,6 +201,28 @@ def _merge_lanes(table: np.ndarray, x: np.ndarray) -> None:
             put(x, i + span, times_conjugate(_minus(a, b), root))
 
 
+@inline
+def _pair_sums(x: Any, y: Any) -> Any:
+    even, odd = unzip(x, y)
+    return even + odd
+
+
+@inline
+def _sum_lanes(x: np.ndarray) -> None:
+    """`_merge_lanes` for the first 256 coefficients alone: over the eight w, every power but w^0 sums to zero."""
+    for i in range(0, DEGREE, LANES * POINT):
+        a, b = (
+            _pair_sums(load(x, i), load(x, i + POINT)),
+            _pair_sums(load(x, i + 2 * POINT), load(x, i + 3 * POINT)),
+        )
+        j = i + 4 * POINT
+        c, d = (
+            _pair_sums(load(x, j), load(x, j + POINT)),
+            _pair_sums(load(x, j + 2 * POINT), load(x, j + 3 * POINT)),
+        )
+        store(x, i, _pair_sums(_pair_sums(a, b), _pair_sums(c, d)))
+
+
 @kernel(reads(f64), reads(f64, 2), writes(f64, 2))
 def _transform(table: np.ndarray, polynomials: np.ndarray, spectra: np.ndarray) -> None:
     for row in range(len(polynomials)):
@@ -259,7 +281,10 @@ def add_inverse(table: np.ndarray, spectrum: np.ndarray, shift: int, total: np.n
     `total` takes the first coefficients, a multiple of 256.
     """
     _merge(table, spectrum)
-    _merge_lanes(table, spectrum)
+    if len(total) > POINTS:
+        _merge_lanes(table, spectrum)
+    else:
+        _sum_lanes(spectrum)
     scale, rounder, shifts = splat(2 / DEGREE), splat(_ROUNDER), splat(np.uint64(shift))
     for row in range(len(total) // POINTS):
         for n in range(0, POINTS, LANES):

@@ -25,7 +25,7 @@ from protocols.lattice import fourier, polynomials
 from protocols.lattice.fourier import DEGREE
 
 _RUNS = (1, 2, 4, 8, 16, 32, 64)
-_BLOCK_PRICE = 400  # the bytes that one block's share of the work on one vector is worth
+_BLOCK_PRICE = 90  # the bytes that one block's share of the work on one vector is worth, at 100 Mbit/s
 _BLOCKS = 32  # at a time
 
 

@@ -57,6 +57,14 @@ def noise_bits(terms: int, roundings: int) -> int:
     return math.ceil(math.log2(4 * math.sqrt(2 * _VARIANCE * terms * math.log(2**43 * roundings))))
 
 
+def spare_bits(terms: int) -> int:
+    """How many low bits of a hint may be rounded off, for no more noise than so many `terms` would have added.
+
+    The errors are at most 2^(bits-1), and meet a ternary secret, which is sub-Gaussian with variance 2/3.
+    """
+    return math.isqrt(int(6 * _VARIANCE) * terms // (4 * DEGREE)).bit_length()
+
+
 def in_halves(x: np.ndarray, bits: int) -> np.ndarray:
     """The spectra of polynomials modulo 2^bits, along a new first axis: of the low 32 bits, and of any others."""
     signed = ring(bits).decode(x)

@@ -17,9 +17,12 @@ from protocols.backends.ot.remainders import Primes, primes_for
 
 
 def _pays(transfers: Transfers, primes: Primes, k: int, ring: Ring, terms: int, ways: int) -> bool:
-    """Whether so many products of k bits, each with one cross term or two, repay the second round."""
+    """Whether so many products of k bits, each with one cross term or two, repay the second round.
+
+    Gilboa's bits count double against it: they take processor time too, which only the OTs' price includes.
+    """
     gilboa = ways * k * (ring.bits - k // 2 + TRANSFER)
-    return terms * (gilboa - ways * primes.price - 3 * ring.bits + 2 * k) > round_price(transfers)
+    return 2 * terms * (gilboa - ways * primes.price - 3 * ring.bits + 2 * k) > round_price(transfers)
 
 
 def _with_wrap(transfers: Transfers, factor: Factor, y: Shared, shift: int, rest: Callable[[], Shared]) -> Shared:

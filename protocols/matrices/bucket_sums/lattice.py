@@ -89,9 +89,10 @@ class LatticeSums:
         self._seed = hashlib.sha256(str(party.announce(fresh_seed().hex())).encode()).digest()
         self._matrix = self._whole = self._set_up(blocks)
 
-    def _set_up(self, blocks: Sequence[Selectors]) -> _Hinted:
-        """Exchange hints for these rows, with new polynomials and a fresh U and E. One round."""
+    def _set_up(self, blocks: Sequence[Selectors], spare: int = 0) -> _Hinted:
+        """Exchange hints for these rows, with new polynomials and a fresh U and E, less `spare` low bits."""
         party, modulus, widths = self._party, self._modulus, self._widths
+        wire, low = ring_of(modulus.bits - spare), np.uint64(spare)
         self._setups += 1
         seed, counts = derived_seed(self._seed, self._setups), [*(-(-block.rows // DEGREE) for block in blocks), 1]
         public = {
@@ -104,23 +105,25 @@ class LatticeSums:
         }
         padding = polynomials.ternary(widths[party.index])
         shapes = {owner: (width, DEGREE) for owner, width in enumerate(widths) if owner != party.index}
-        sizes = [modulus.packed_size(width * DEGREE) for width, _ in shapes.values()]
-        heard = party.exchange(modulus.pack(_hint(blocks, public.get(party.index, []), padding)), sizes=sizes)
-        hints = {owner: modulus.unpack(heard.pop(0), shape) for owner, shape in shapes.items()}
+        sizes = [wire.packed_size(width * DEGREE) for width, _ in shapes.values()]
+        hint = _hint(blocks, public.get(party.index, []), padding)
+        heard = party.exchange(wire.pack((hint + np.uint64(1 << spare >> 1)) >> low), sizes=sizes)
+        hints = {owner: wire.unpack(heard.pop(0), shape) << low for owner, shape in shapes.items()}
         return _Hinted(blocks, public, padding, hints)
 
     def sample(self, rows: Sequence[np.ndarray]) -> None:
         """The next vectors have only these public rows of each block, and at least one.
 
         A hint stands for all its rows, so all those are sent. These rows get hints of their own, in one round, if
-        that costs less than to send the others.
+        that costs less than to send the others. The noise that those leave out makes room for rounding the hints.
         """
         blocks, kept = self._whole.blocks, sum(map(len, rows))
-        saved = self._vectors * len(self._whole.public) * (sum(block.rows for block in blocks) - kept)
+        dropped = sum(block.rows for block in blocks) - kept
+        saved = self._vectors * len(self._whole.public) * dropped
         self._matrix, self._rows = self._whole, rows
         if saved > sum(self._widths) * (DEGREE + kept // _ROWS_FOR_AN_ELEMENT):
             taken = [block.take(own) for block, own in zip(blocks, rows, strict=True)]
-            self._matrix, self._rows = self._set_up(taken), [None] * len(rows)
+            self._matrix, self._rows = self._set_up(taken, polynomials.spare_bits(dropped)), [None] * len(rows)
 
     def __call__(self, count: int, vectors: Vectors) -> Shared:
         """As `DenseSums`. Opens ring-LWE encryptions of the shares. One round, and one to round the sums."""

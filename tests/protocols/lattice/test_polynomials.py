@@ -109,3 +109,12 @@ def test_arguments_that_do_not_fit_are_refused():
     for shape in (2, DEGREE + 1), (3, 65):
         with pytest.raises(ValueError, match="do not fit"):
             a.samples(np.zeros((2, DEGREE)), np.zeros(shape, np.uint64), 0)
+
+
+@pytest.mark.parametrize("terms", [0, 260, 261, 4161, 4162, 25_000, 1 << 20])
+def test_spare_bits_are_the_most_whose_variance_fits(terms):
+    def variance(bits):
+        return DEGREE * 2 / 3 * (1 << bits >> 1) ** 2
+
+    bits = polynomials.spare_bits(terms)
+    assert variance(bits) <= 10.5 * terms < variance(bits + 1)
