@@ -32,7 +32,7 @@ class _Prices:
 # With a dealer, and without
 _BYTES = {True: _Prices(520, 33, 0, 8e4, 12), False: _Prices(1200, 150, 0, 7e5, 2000)}
 _SECONDS = {True: _Prices(5e-7, 2e-8, 1e-10, 3e-3, 1e-8), False: _Prices(5e-6, 2e-7, 2e-9, 8e-3, 3e-6)}
-_PIVOT_ROUNDS = {True: 30, False: 52}
+_PIVOT_ROUNDS = {True: 30, False: 34}
 
 
 def memory(shape: LinearShape, dealer: bool) -> dict[str, int]:
