@@ -145,6 +145,7 @@ def test_a_rehearsal_may_order_more_than_the_links_hold(monkeypatch):
     monkeypatch.setattr("mpc.dealer.supply._FAR_SECONDS", 0)
     monkeypatch.setattr("mpc.dealer.server._AHEAD_BYTES", 0)
     monkeypatch.setattr("mpc.links._SEND_BUFFER", 1)
+    monkeypatch.setattr("mpc.links._READ_AHEAD", 0)
 
     def play(party, _):
         def squares():
