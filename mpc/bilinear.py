@@ -49,4 +49,5 @@ def bilinear(form: str, ring: Ring, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     if form == MATMUL:
         return BITS.matmul(x, y) if ring is BITS else ring.inner(x, y.T)
     i, j = pairs(x.shape[1])
-    return ring.subtract(ring.multiply(x[0, i], y[1, j]), ring.multiply(x[0, j], y[1, i]))
+    ahead = ring.multiply(x[0].take(i, 0), y[1].take(j, 0))
+    return ring.subtract(ahead, ring.multiply(x[0].take(j, 0), y[1].take(i, 0)), ahead)

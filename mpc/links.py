@@ -27,10 +27,17 @@ _END = int.from_bytes(b"task end", "little")
 _READ_AHEAD = 1 << 24  # bytes of the dealer's stream that are taken in while a party waits for its peers
 _OTHER = "other"  # the phase outside all others
 _SEND_BUFFER = 4 << 20
-_SMALL = 1 << 14  # a payload up to this size is copied behind its header, to save a system call
+_SMALL = 1 << 16  # a payload up to this size is copied behind its header, to save a system call
 _NOT_READY = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
 Payload = bytes | bytearray | np.ndarray
+
+
+def size_of(parts: Sequence[Payload]) -> int:
+    size = 0
+    for part in parts:
+        size += part.nbytes if isinstance(part, np.ndarray) else len(part)
+    return size
 
 
 class Ending(IntEnum):
@@ -89,7 +96,7 @@ class Links:
         self.sockets = dict(sockets)
         self.costs: defaultdict[str, Cost] = defaultdict(Cost)
         self.cost = self.costs[_OTHER]
-        self._queues: dict[str, deque[tuple[socket.socket, memoryview]]] = {peer: deque() for peer in sockets}
+        self._queues: dict[str, deque[tuple[socket.socket, bytes | memoryview]]] = {peer: deque() for peer in sockets}
         self._incoming = {peer: _Incoming(connection) for peer, connection in sockets.items()}
         self._offsets = dict.fromkeys(sockets, 0)
         self._queued = 0
@@ -133,17 +140,15 @@ class Links:
 
     def send(self, peer: str, *parts: Payload) -> None:
         """Queue a message. Its parts must be contiguous, and must not change afterwards."""
-        views = [
-            part.reshape(-1).view(np.uint8).data if isinstance(part, np.ndarray) else memoryview(part)
-            for part in parts
-        ]
-        length = sum(map(len, views))
+        length = size_of(parts)
         header = HEADER.pack(length, (self._round + 1) & 0xFFFFFFFF)
-        self._queue(peer, [b"".join([header, *views])] if length <= _SMALL else [header, *views], length)
+        pieces = [b"".join((header, *parts))] if length <= _SMALL else [header, *filter(len, map(_octets, parts))]
+        self._queue(peer, pieces, HEADER.size + length)
 
-    def _queue(self, peer: str, parts: Sequence[bytes | memoryview], length: int) -> None:
-        connection, size = self._connection(peer, self._offsets[peer]), HEADER.size + length
-        self._queues[peer].extend([(connection, memoryview(part)) for part in parts if len(part)])
+    def _queue(self, peer: str, pieces: Sequence[bytes | memoryview], size: int) -> None:
+        connection, queue = self._connection(peer, self._offsets[peer]), self._queues[peer]
+        for piece in pieces:
+            queue.append((connection, piece))
         self._offsets[peer] += size
         self._queued += size
         self.cost.bytes += size
@@ -159,11 +164,12 @@ class Links:
         stamp, payload = incoming.ready[0]
         if payload is None:
             raise PeerError(peer, "ended the task too soon") if stamp == Ending.DONE else Abandoned(peer)
-        _check_length(peer, len(payload), size, exact)
+        if (length := len(payload)) != size:
+            _check_length(peer, length, size, exact)
         incoming.ready.popleft()
-        incoming.taken += HEADER.size + len(payload)
+        incoming.taken += HEADER.size + length
         if peer == DEALER:
-            self.cost.bytes += HEADER.size + len(payload)
+            self.cost.bytes += HEADER.size + length
         elif stamp > self._round:
             self.cost.rounds += stamp - self._round
             self._round = stamp
@@ -172,7 +178,7 @@ class Links:
     def end_task(self, ending: int, tell: Collection[str], hear: Collection[str]) -> dict[str, int]:
         """Mark a task's end, and drop what others sent before their marks. Returns how it ended for each."""
         for peer in tell:
-            self._queue(peer, [HEADER.pack(_END, ending)], 0)
+            self._queue(peer, [HEADER.pack(_END, ending)], HEADER.size)
         verdicts: dict[str, int] = {}
         while True:
             for peer in set(hear) - verdicts.keys():  # all at once, since one may be waiting to write to us
@@ -234,7 +240,7 @@ class Links:
             if sent == len(data):
                 queue.popleft()
             else:
-                queue[0] = connection, data[sent:]
+                queue[0] = connection, memoryview(data)[sent:]
 
     def _read(self, peer: str, most: int) -> bool:
         """Take in what has come of the next frame, if it has at most `most` bytes. Says whether it is whole."""
@@ -249,7 +255,7 @@ class Links:
                 return False
             if incoming.payload is None:
                 incoming.payload = np.empty(incoming.length, np.uint8)
-            if not _fill(peer, incoming, incoming.payload.data):
+            if not _fill(peer, incoming, incoming.payload):
                 return False
             incoming.offset += incoming.length
         incoming.offset += HEADER.size
@@ -280,23 +286,29 @@ class Links:
                 self._read(DEALER, _READ_AHEAD)
 
 
+def _octets(part: Payload) -> memoryview:
+    return part.reshape(-1).view(np.uint8).data if isinstance(part, np.ndarray) else memoryview(part)
+
+
 def _check_length(peer: str, length: int, size: int, exact: bool) -> None:
     if length > size or (exact and length != size):
         due = f"{size}" if exact else f"at most {size}"
         raise PeerError(peer, f"sent a message of {length} bytes where {due} were due")
 
 
-def _fill(peer: str, incoming: _Incoming, into: memoryview) -> bool:
-    while incoming.filled < len(into):
+def _fill(peer: str, incoming: _Incoming, into: memoryview | np.ndarray) -> bool:
+    filled, size = incoming.filled, len(into)
+    while filled < size:
         try:
-            count = incoming.connection.recv_into(into[incoming.filled :])
+            count = incoming.connection.recv_into(into[filled:] if filled else into)
         except _NOT_READY:
+            incoming.filled = filled
             return False
         except OSError:
             count = 0
         if not count:
             incoming.closed = True
             raise PeerError(peer, "closed the connection")
-        incoming.filled += count
+        filled += count
     incoming.filled = 0
     return True

@@ -221,13 +221,15 @@ class Party:
 
         The shares' data must never change afterwards. Use `reveal` for a result.
         """
-        totals = [x.data for x in masked]
         packed = [x.ring.pack(x.data) for x in masked]
-        for message in self.exchange(*packed):
-            start = 0
-            for k, x in enumerate(masked):
-                heard = x.ring.unpack(message[start : start + len(packed[k])], x.data.shape)
-                totals[k], start = x.ring.add(totals[k], heard, heard), start + len(packed[k])
+        messages, totals, start = self.exchange(*packed), [], 0
+        for x, own in zip(masked, packed, strict=True):
+            ring, total, stop = x.ring, x.data, start + len(own)
+            for message in messages:
+                heard = ring.unpack(message[start:stop], total.shape)
+                total = ring.add(total, heard, heard)
+            totals.append(total)
+            start = stop
         return totals
 
     def reveal(self, x: Share, to: str | None = None) -> Any:

@@ -3,16 +3,18 @@
 import hashlib
 import math
 import os
+import struct
 
 import numpy as np
 
 from mpc.kernels import aes
-from mpc.kernels.allocator import aligned
+from mpc.kernels.allocator import WORD, aligned
 from mpc.kernels.jit import i64, inline, kernel, u64, writes
 from mpc.kernels.simd import LANES, blocks, lane_numbers, splat, store, swap_bytes
 
 SEED_BYTES = 16
 FIRST_COUNTER = 2  # as in GCM
+_HALVES = struct.Struct("<QQ")
 _ONE = np.uint64(1)
 
 
@@ -53,16 +55,17 @@ class Prg:
         seed = fresh_seed() if seed is None else seed
         if len(seed) != SEED_BYTES:
             raise ValueError(f"a seed has {SEED_BYTES} bytes")
-        self._low, self._high = int.from_bytes(seed[:8], "little"), int.from_bytes(seed[8:], "little")
+        self._low, self._high = _HALVES.unpack(seed)
         self._counter = FIRST_COUNTER
 
     def words(self, *shape: int) -> np.ndarray:
         """The next words of the stream, as a uint64 array of this shape. It moves on by whole vectors."""
         count = math.prod(shape)
-        buffer = aligned(count + -count % LANES, dtype=np.uint64)
+        whole = count + -count % LANES
+        buffer = aligned(whole, dtype=WORD)
         _fill(self._low, self._high, self._counter, buffer)
-        self._counter += len(buffer) // 2
-        return buffer[:count].reshape(shape)
+        self._counter += whole // 2
+        return buffer if shape == (whole,) else np.ndarray(shape, WORD, buffer)
 
     def skip(self, words: int) -> None:
         """Move on by an even number of words."""

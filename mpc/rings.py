@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from mpc.kernels import limbs, matmul, packing
-from mpc.kernels.allocator import aligned
+from mpc.kernels.allocator import WORD, aligned
 from mpc.prg import Prg
 
 Shape = tuple[int, ...]
@@ -21,7 +21,7 @@ _MANY_ROWS = 16  # from which cutting two matrices into digits pays
 
 
 def _words(x: np.ndarray) -> np.ndarray:
-    return x.ravel().view(np.uint64)
+    return x.ravel().view(WORD)
 
 
 @lru_cache(maxsize=1 << 10)
@@ -159,21 +159,18 @@ class WideRing(Ring):
         return np.array(values, object).reshape(x.shape)
 
     def _apply(self, operation: int, x: np.ndarray, y: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-        shape = max(x.shape, y.shape, key=len)
-        if self.limbs == 2 and min(x.size, y.size) > 1 and all(z.shape == shape[-z.ndim :] for z in (x, y)):
-            out = np.empty(shape, self.dtype) if out is None else out
-            limbs.apply_to_pairs(_words(x), _words(y), _words(out), operation)
-            return out
-        if y.shape != x.shape:
+        shape = x.shape
+        if y.ndim and y.shape != shape:
             shape = np.broadcast(x, y).shape
-            x, y = self._spread(x, shape), self._spread(y, shape)
+            x, y = self._repeatable(x, shape), self._repeatable(y, shape)
         if out is None:
             out = np.empty(shape, self.dtype)
         limbs.apply(_words(x), _words(y), _words(out), self.limbs, operation)
         return out
 
-    def _spread(self, x: np.ndarray, shape: Shape) -> np.ndarray:
-        if x.size == 1 or x.shape == shape:
+    def _repeatable(self, x: np.ndarray, shape: Shape) -> np.ndarray:
+        """x itself if it broadcasts to the shape by repeating as a whole."""
+        if x.size == 1 or x.shape == shape[-x.ndim :]:
             return x
         spread = np.empty(shape, self.dtype)
         spread[...] = x

@@ -4,6 +4,7 @@ Each protocol of a `together` runs as a strand: a coroutine that pauses between 
 receiving the others'. Strands take turns in a fixed order, so every party sends and receives alike.
 """
 
+import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -12,11 +13,39 @@ from typing import Any
 import numpy as np
 from greenlet import getcurrent, greenlet
 
-from mpc.links import Cost, Links, Payload
+from mpc.links import Cost, Links, Payload, size_of
+
+_MOST_IDLE = 64
 
 
 def _silence(peer: str, size: int) -> np.ndarray:
     return np.zeros(size, np.uint8)
+
+
+class _Strand(greenlet):
+    """One that has finished its job waits for another: a new one would have the kernel map it a stack."""
+
+    job: Callable[[], None] | None = None
+
+    def run(self) -> None:  # type: ignore[override]
+        while self.job:
+            self.job()
+            self.job = None
+            _IDLE.strands.append(self)
+            self.parent.switch()  # type: ignore[union-attr]
+
+
+class _Idle(threading.local):
+    def __init__(self) -> None:
+        self.strands: deque[_Strand] = deque(maxlen=_MOST_IDLE)
+
+    def employ(self, job: Callable[[], None], hub: greenlet) -> _Strand:
+        strand = self.strands.pop() if self.strands else _Strand()
+        strand.job, strand.parent = job, hub
+        return strand
+
+
+_IDLE = _Idle()
 
 
 class Rounds:
@@ -39,10 +68,9 @@ class Rounds:
 
         Without `pause`, no other strand runs in between.
         """
-        own = sum([part.nbytes if isinstance(part, np.ndarray) else len(part) for part in parts])
         for peer in () if self.muted else self.peers:
             self.links.send(peer, *parts)
-        return self._receive(sizes or [own] * len(self.peers), pause)
+        return self._receive(sizes or [size_of(parts)] * len(self.peers), pause)
 
     def scatter(self, messages: Sequence[Payload], sizes: Sequence[int]) -> list[np.ndarray]:
         """`exchange`, with another message for each."""
@@ -78,7 +106,7 @@ class Rounds:
                 self._ready.appendleft(caller)
 
         self._hub = self._hub or caller
-        strands = [greenlet(partial(run, index, cost), self._hub) for index in range(len(calls))]
+        strands = [_IDLE.employ(partial(run, index, cost), self._hub) for index in range(len(calls))]
         self._ready.extendleft(reversed(strands))
         try:
             if outermost:
@@ -87,9 +115,10 @@ class Rounds:
             else:
                 self._leave()
         finally:
-            for strand in filter(None, strands):  # those that a failure left unfinished
-                strand.parent = caller
-                strand.throw()
+            for index, strand in enumerate(strands):
+                if strand and index not in results:  # a failure left it unfinished
+                    strand.parent = caller
+                    strand.throw()
             if outermost:
                 self._hub = None
                 self._ready.clear()

@@ -144,8 +144,7 @@ class Bits(Share):
     __slots__ = ("count",)
 
     def __init__(self, data: np.ndarray, count: int, leads: bool) -> None:
-        super().__init__(BITS, data, leads)
-        self.count = count
+        self.ring, self.data, self.leads, self.count = BITS, data, leads, count
 
     def like(self, data: np.ndarray) -> Self:
         return type(self)(data, self.count, self.leads)
@@ -195,15 +194,21 @@ class Bits(Share):
 
 
 def _data(shares: Sequence[Share]) -> list[np.ndarray]:
-    if any(share.ring is not shares[0].ring for share in shares):
-        raise TypeError("shares in different rings do not mix")
-    if isinstance(shares[0], Bits) and any(share.shape[-1] != shares[0].count for share in shares):
-        raise ValueError("shared bits that are put together must agree in their last axis")
-    return [share.data for share in shares]
+    first, arrays = shares[0], []
+    for share in shares:
+        if share.ring is not first.ring:
+            raise TypeError("shares in different rings do not mix")
+        if isinstance(share, Bits) and isinstance(first, Bits) and share.count != first.count:
+            raise ValueError("shared bits that are put together must agree in their last axis")
+        arrays.append(share.data)
+    return arrays
 
 
 def stack[S: Share](shares: Sequence[S], axis: int = 0) -> S:
-    return shares[0].like(np.stack(_data(shares), axis))
+    if axis < 0:
+        return shares[0].like(np.stack(_data(shares), axis))
+    index = (slice(None),) * axis + (None,)  # as np.stack, in a tenth of its time
+    return shares[0].like(np.concatenate([data[index] for data in _data(shares)], axis))
 
 
 def concatenate[S: Share](shares: Sequence[S], axis: int = 0) -> S:

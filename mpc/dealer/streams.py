@@ -54,7 +54,9 @@ class Chain:
         self.stream = bytes(SEED_BYTES)
 
     def advance(self, text: bytes = b"", masks: Iterable[Mask] = ()) -> bytes:
-        content = b"".join([self.stream, text, *[mask.stream for mask in masks]])
+        content = self.stream + text
+        for mask in masks:
+            content += mask.stream
         self.stream = hashlib.blake2b(content, digest_size=SEED_BYTES).digest()
         return self.stream
 
@@ -112,6 +114,7 @@ class Turns:
         self._sent = [0] * parties
 
     def next(self, size: int) -> int:
-        turn = min(range(size < _SMALL, len(self._sent)), key=self._sent.__getitem__)
-        self._sent[turn] += size
+        sent, first = self._sent, size < _SMALL
+        turn = sent.index(min(sent[first:]), first)
+        sent[turn] += size
         return turn

@@ -64,6 +64,7 @@ class Supply(NoSupply):
         self._routines: dict[Hashable, _Routine] = {}
         self._slots: list[bytes] = []  # the stream of the mask in each
         self._roles: dict[Hashable, int] = {}
+        self._prg: Prg | None = None  # of the latest request, once it is needed
         self._recording: list[Entry] | None = None
         self._expected: list[Entry] | None = None  # what the dealer is already working on, last first
 
@@ -99,18 +100,20 @@ class Supply(NoSupply):
             self._slots[mask.slot : mask.slot + 1] = [mask.stream]
 
     def __call__(self, kind: Callable[..., Any], *arguments: Any) -> Any:
-        masks = [each for each in arguments if type(each) is Mask]
-        if any(mask.supply is not self for mask in masks):
-            raise RuntimeError("a mask has outlived its task")
-        request = (kind.__name__, *[each.type if type(each) is Mask else each for each in arguments])
-        spelt = None
-        if (known := self._known.get(request)) is None:
+        masks, request, spelt = [], [kind.__name__, *arguments], None
+        for place, each in enumerate(arguments, 1):
+            if type(each) is Mask:
+                if each.supply is not self:
+                    raise RuntimeError("a mask has outlived its task")
+                masks.append(each)
+                request[place] = each.type
+        if (known := self._known.get(key := tuple(request))) is None:
             spelt = spell(request)
-            known = self._known[request] = len(self._known) + 1, digest(spelt)
+            known = self._known[key] = len(self._known) + 1, digest(spelt)
         if self._index == 0:
-            self._request(known[0], tuple([self._name(mask) for mask in masks]), spelt)
+            self._request(known[0], tuple(map(self._name, masks)), spelt)
             self._send()
-        self._prg = prg_of(self._seed, self._chain.advance(known[1], masks))
+        self._stream, self._prg = self._chain.advance(known[1], masks), None
         return kind(self, *arguments)
 
     def _name(self, mask: Mask) -> int | str:
@@ -187,9 +190,11 @@ class Supply(NoSupply):
         return {self._index: self.random(ring, shapes[self._index])}
 
     def random(self, ring: Ring, shape: Shape) -> np.ndarray:
+        self._prg = self._prg or prg_of(self._seed, self._stream)
         return ring.random(self._prg, shape)
 
     def derived(self, ring: Ring, shape: Shape, value: Callable[[Any], np.ndarray]) -> np.ndarray:
+        assert self._seed  # which comes first in the dealer's stream
         size = ring.packed_size(math.prod(shape))
         if self._turns.next(size) == self._index and not self._rounds.muted:
             return ring.unpack(self._links.receive(DEALER, size), shape)

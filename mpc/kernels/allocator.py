@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -2, -3, -8
-_LINE_BYTES, _WORTH_ALIGNING = 64, 1 << 14
+_LINE_BYTES, _WORTH_ALIGNING = 64, 1 << 14  # bytes, and elements
+WORD = np.dtype(np.uint64)
 
 
 def keep_freed_memory() -> None:
@@ -24,10 +25,9 @@ def aligned(*shape: int, dtype: Any = np.float64) -> np.ndarray:
 
     A vector across two lines costs double to move.
     """
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    if size < _WORTH_ALIGNING:
+    if (count := math.prod(shape)) < _WORTH_ALIGNING:
         return np.empty(shape, dtype)
-    buffer = np.empty(size + _LINE_BYTES, np.uint8)
+    buffer = np.empty(count * np.dtype(dtype).itemsize + _LINE_BYTES, np.uint8)
     return np.ndarray(
         shape, dtype, buffer, -ctypes.addressof(ctypes.c_char.from_buffer(buffer.data)) % _LINE_BYTES
     )

@@ -1,7 +1,4 @@
-"""Kernels for rings wider than 64 bits. An element is `limbs` consecutive words, least significant first.
-
-An operand that holds a single element stands for that element everywhere, and one of two limbs may be repeated.
-"""
+"""Kernels for rings wider than 64 bits. An element is `limbs` consecutive words, least significant first."""
 
 from typing import Any
 
@@ -71,18 +68,6 @@ def _by_limbs(x: np.ndarray, y: np.ndarray, out: np.ndarray, operation: int) -> 
             out[i], carry = _multiply_add(x[i], _ONE, y[i] ^ flip, carry)
 
 
-@kernel(reads(u64), reads(u64), writes(u64), i64, i64)
-def apply(x: np.ndarray, y: np.ndarray, out: np.ndarray, limbs: int, operation: int) -> None:
-    """out = x (operation) y, elementwise. A sum or difference may overwrite an operand."""
-    x_step, y_step = limbs * (len(x) > limbs), limbs * (len(y) > limbs)
-    if limbs <= _NATIVE_LIMBS:
-        for n in range(len(out) // limbs):
-            _native(x, n * x_step, y, n * y_step, out, n * limbs, limbs, operation)
-    else:
-        for n in range(len(out) // limbs):
-            _by_limbs(x[n * x_step :], y[n * y_step :], out[n * limbs : (n + 1) * limbs], operation)
-
-
 @inline
 def _add_pairs(x: np.ndarray, y: np.ndarray, out: np.ndarray, subtract: bool) -> int:
     """By vectors, in which each low limb passes its carry to its neighbour. Returns how many words that did."""
@@ -96,18 +81,25 @@ def _add_pairs(x: np.ndarray, y: np.ndarray, out: np.ndarray, subtract: bool) ->
     return whole
 
 
-@kernel(reads(u64), reads(u64), writes(u64), i64)
-def apply_to_pairs(x: np.ndarray, y: np.ndarray, out: np.ndarray, operation: int) -> None:
-    """`apply` for two limbs, where the shorter operand is repeated."""
-    period = min(len(x), len(y))
-    for first in range(0, len(out), period):
-        a, b, into = x[first % len(x) :], y[first % len(y) :], out[first : first + period]
-        if operation == MULTIPLY:
-            for at in range(0, period, 2):
-                _native(a, at, b, at, into, at, 2, MULTIPLY)
-        else:
-            for at in range(_add_pairs(a, b, into, operation == SUBTRACT), period, 2):
-                _native(a, at, b, at, into, at, 2, operation)
+@inline
+def _elementwise(x: np.ndarray, y: np.ndarray, out: np.ndarray, limbs: int, operation: int) -> None:
+    x_step, y_step = limbs * (len(x) > limbs), limbs * (len(y) > limbs)
+    if limbs > _NATIVE_LIMBS:
+        for n in range(len(out) // limbs):
+            _by_limbs(x[n * x_step :], y[n * y_step :], out[n * limbs : (n + 1) * limbs], operation)
+        return
+    by_vectors = limbs == x_step == y_step == 2 and operation != MULTIPLY
+    for n in range(_add_pairs(x, y, out, operation == SUBTRACT) // 2 if by_vectors else 0, len(out) // limbs):
+        _native(x, n * x_step, y, n * y_step, out, n * limbs, limbs, operation)
+
+
+@kernel(reads(u64), reads(u64), writes(u64), i64, i64)
+def apply(x: np.ndarray, y: np.ndarray, out: np.ndarray, limbs: int, operation: int) -> None:
+    """out = x (operation) y, elementwise. A shorter operand is repeated. A sum or difference may overwrite one."""
+    if len(out):
+        period = min(len(x) if len(x) > limbs else len(out), len(y) if len(y) > limbs else len(out))
+        for first in range(0, len(out), period):
+            _elementwise(x[first % len(x) :], y[first % len(y) :], out[first : first + period], limbs, operation)
 
 
 @kernel(reads(u64, 2), i64, i64, writes(u64, 2))

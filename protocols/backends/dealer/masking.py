@@ -42,11 +42,14 @@ def masked(party: Party, *values: Any) -> list[Masked]:
 
     Opens each minus a fresh uniform mask. One round, if there are any; each element goes to each other party.
     """
-    supply, fresh = supply_of(party), {id(x): x for x in values if not isinstance(x, Masked)}
+    fresh = {id(x): x for x in values if type(x) is not Masked}
     if not fresh:
         return list(values)
-    masks = [supply.mask(x.ring, x.data.shape) for x in fresh.values()]
-    done = dict(zip(fresh, under(party, fresh.values(), masks), strict=True))
+    mask = supply_of(party).mask
+    opened = under(party, fresh.values(), [mask(x.ring, x.data.shape) for x in fresh.values()])
+    if len(opened) == len(values):
+        return opened
+    done = dict(zip(fresh, opened, strict=True))
     return [done.get(id(x), x) for x in values]
 
 

@@ -10,6 +10,7 @@ from protocols.blocks import interleaved
 from protocols.choices import multiplex
 from protocols.matrices.private_matrix import FixedBits
 from protocols.matrices.selectors import Selectors
+from protocols.paths import paths
 from protocols.products import multiply
 from protocols.truncation import extend
 from xgb.data.columns import Columns
@@ -62,10 +63,18 @@ class Router:
     def leaf_sums(self, iterations: Sequence[Arrays]) -> Shared:
         """Run the rows through finished trees, all at once: a round of messages for each level, and a few more."""
         answers = self.answers(concatenate([each["splits"] for each in iterations], 1))
+        return self.leaf_values(self._reached(answers), concatenate([each["leaves"] for each in iterations]))
+
+    def _reached(self, answers: Bits) -> Bits:
+        """The members of the leaves. With a dealer, `paths` would spare rounds at a high price in bytes."""
+        if not self._party.has_dealer:
+            words = answers.data.reshape(len(answers), -1)
+            found = paths(self._party, Bits(words, 64 * words.shape[1], answers.leads))
+            return answers.like(found.data.reshape(-1, *answers.data.shape[1:]))
         members = self.descend(None, answers[:1])
         while len(members) <= len(answers):
             members = self.descend(members, answers[len(members) - 1 : 2 * len(members) - 1])
-        return self.leaf_values(members, concatenate([each["leaves"] for each in iterations]))
+        return members
 
 
 def _router(party: Party, shape: TreeShape, columns: Columns, questions: Questions, iterations: int) -> Router:

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from mpc import ring
 from mpc.bilinear import CROSS, pairs
+from mpc.kernels.simd import LANES
 from mpc.ot.transfers import Transfers
 from mpc.shares import Shared
 from protocols.backends.ot import remainders, wide_products
@@ -102,17 +103,27 @@ def test_remainders_serve_where_they_pay_and_the_primes_suffice(width, bits, cou
     assert 0.9 * each < zeros.results["bob"][1] / count <= 1.01 * each
 
 
-def offered(count=4096):
-    """For zeros: each plane's prime and offers, the flips, and any flaw that the other tests' taps would find."""
-    primes = remainders.primes_for(60)
+def offered(count=2048):
+    """For zeros: each row's prime and offers, the flips, and any flaw that the other tests' taps would find.
+
+    There is a row for each of two calls, each plane, and each of two vectors that ride on the same OTs.
+    """
+    primes, messages = remainders.primes_for(60), []
     zeros = np.zeros((len(primes), count), np.uint16)
 
     def play(party, _):
-        remainders.cross(party.transfers(*party.others), primes, zeros, zeros[:, None])
+        for _ in range(2):
+            remainders.cross(party.transfers(*party.others), primes, zeros, np.stack([zeros, zeros], 1))
+            messages.extend([party.links.received[-1][1]] * party.index)
 
-    recording = record(play, **cast(OT))
-    _, message = recording.taps["bob"].received[-1]
-    return *offers_by_plane(message, primes.planes, count), flaw(recording.heard("bob"))
+    problem = flaw(record(play, **cast(OT)).heard("bob"))
+    calls = [offers_by_plane(message, primes.planes, 2 * count) for message in messages]
+    rows = [(prime, row) for planes, _ in calls for prime, offers in planes for row in by_vector(offers, count)]
+    return rows, np.concatenate([flips for _, flips in calls]), problem
+
+
+def by_vector(offers, count):
+    return offers.reshape(LANES, 2, count // LANES).swapaxes(0, 1).reshape(2, count)
 
 
 def assert_hidden(planes, flips):
@@ -120,13 +131,23 @@ def assert_hidden(planes, flips):
         counts, expected = np.bincount(offers, minlength=prime), len(offers) / prime
         assert len(counts) == prime
         assert ((counts - expected) ** 2).sum() / expected < prime + 12 * prime**0.5 + 60, "biased"
-    assert len({offers.tobytes() for _, offers in planes}) == len(planes)
+    assert len({offers.tobytes() for _, offers in planes}) == len(planes), "twice"
 
 
 def test_offers_are_uniform_modulo_their_primes():
     planes, flips, problem = offered()
     assert_hidden(planes, flips)
     assert problem is None
+
+
+def test_riders_that_share_a_pad_are_noticed(monkeypatch):
+    def reduce(pads, planes, first, out, honest=remainders._reduce):
+        honest(pads, planes, first, out)
+        out[:, 1] = out[:, 0]
+
+    monkeypatch.setattr(remainders, "_reduce", reduce)
+    with pytest.raises(AssertionError, match="twice"):
+        assert_hidden(*offered()[:2])
 
 
 @pytest.mark.parametrize("fault", ["pads", "choices"])
