@@ -96,7 +96,9 @@ class Links:
         self.sockets = dict(sockets)
         self.costs: defaultdict[str, Cost] = defaultdict(Cost)
         self.cost = self.costs[_OTHER]
-        self._queues: dict[str, deque[tuple[socket.socket, bytes | memoryview]]] = {peer: deque() for peer in sockets}
+        self._queues: dict[str, deque[tuple[socket.socket, bytes | memoryview]]] = {
+            peer: deque() for peer in sockets
+        }
         self._incoming = {peer: _Incoming(connection) for peer, connection in sockets.items()}
         self._offsets = dict.fromkeys(sockets, 0)
         self._queued = 0
@@ -142,8 +144,10 @@ class Links:
         """Queue a message. Its parts must be contiguous, and must not change afterwards."""
         length = size_of(parts)
         header = HEADER.pack(length, (self._round + 1) & 0xFFFFFFFF)
-        pieces = [b"".join((header, *parts))] if length <= _SMALL else [header, *filter(len, map(_octets, parts))]
-        self._queue(peer, pieces, HEADER.size + length)
+        if length <= _SMALL:
+            self._queue(peer, [b"".join((header, *parts))], HEADER.size + length)
+        else:
+            self._queue(peer, [header, *filter(len, map(_octets, parts))], HEADER.size + length)
 
     def _queue(self, peer: str, pieces: Sequence[bytes | memoryview], size: int) -> None:
         connection, queue = self._connection(peer, self._offsets[peer]), self._queues[peer]

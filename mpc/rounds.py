@@ -27,12 +27,12 @@ class _Strand(greenlet):
 
     job: Callable[[], None] | None = None
 
-    def run(self) -> None:  # type: ignore[override]
+    def run(self) -> None:
         while self.job:
             self.job()
             self.job = None
             _IDLE.strands.append(self)
-            self.parent.switch()  # type: ignore[union-attr]
+            self.parent.switch()
 
 
 class _Idle(threading.local):

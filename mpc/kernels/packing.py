@@ -137,7 +137,7 @@ def unpack(data: np.ndarray, bits: int, out: np.ndarray) -> None:
 
 
 @intrinsic
-def _bit_of_each(typing: Any, octets: Any, start: Any, selector: Any) -> Any:
+def bit_of_each(typing: Any, octets: Any, start: Any, selector: Any) -> Any:
     """The word whose bit k says whether octets[start + k] & selector is not zero."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -169,7 +169,7 @@ def to_planes(x: np.ndarray, low: int, out: np.ndarray) -> None:
                     octets[i] = column[i] >> shift
             target = out[plane - low, start // 64 :]
             for word in range(words):
-                target[word] = _bit_of_each(octets, 64 * word, 1 << (plane % 8))
+                target[word] = bit_of_each(octets, 64 * word, 1 << (plane % 8))
 
 
 @kernel(reads(u64, 2), writes(u64))

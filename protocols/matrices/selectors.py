@@ -7,11 +7,11 @@ import numpy as np
 
 from mpc.kernels.allocator import aligned
 from mpc.kernels.jit import i64, inline, kernel, reads, u16, u32, u64, writes
-from mpc.kernels.packing import words_for
+from mpc.kernels.packing import bit_of_each, words_for
 from mpc.kernels.simd import LANES, load, store
 from mpc.rings import BITS
 
-_TILE_ROWS, _TILE_FEATURES = 256, 8
+_TILE_ROWS, _ANSWERS = 256, 4096
 
 
 @inline
@@ -25,13 +25,20 @@ def _add_to_buckets(
             part = vectors[v, start:]
             for i in range(count):
                 tile[i, v] = part[i]
-        for first in range(0, len(buckets), _TILE_FEATURES):
-            some, bases = buckets[first : first + _TILE_FEATURES], offsets[first:]
-            for i in range(count):  # rows outside, so that successive additions meet different buckets
-                values = load(tile, i * LANES)
-                for f in range(len(some)):
-                    at = (bases[f] + some[f, np.uint64(start + i)]) * LANES
-                    store(sums, at, load(sums, at) + values)
+        for f in range(0, len(buckets), 2):  # two features at a time, whose additions need not wait for each other
+            g = min(f + 1, len(buckets) - 1)
+            first, second, one, other = (
+                buckets[f, start:],
+                buckets[g, start:],
+                sums[offsets[f] :],
+                sums[offsets[g] :],
+            )
+            for i in range(count):
+                values, at = load(tile, i * LANES), np.int64(first[i]) * LANES
+                store(one, at, load(one, at) + values)
+                if g > f:
+                    at = np.int64(second[i]) * LANES
+                    store(other, at, load(other, at) + values)
 
 
 def _sum_by_question(
@@ -67,6 +74,21 @@ _SUMS = {
 }
 
 
+@kernel(reads(u16, 2), reads(i64, 2), writes(u64, 2))
+def _answer(buckets: np.ndarray, questions: np.ndarray, out: np.ndarray) -> None:
+    """The packed answers to questions (feature, start, stop)."""
+    flags = np.empty(_ANSWERS, np.uint8)
+    for first in range(0, buckets.shape[1], _ANSWERS):
+        flags[:] = 0
+        for j in range(len(questions)):
+            own, target = buckets[questions[j, 0], first : first + _ANSWERS], out[j, first // 64 :]
+            start, span = np.uint16(questions[j, 1]), np.uint16(questions[j, 2] - questions[j, 1])
+            for i in range(len(own)):
+                flags[i] = np.uint16(own[i] - start) < span
+            for word in range((len(own) + 63) // 64):
+                target[word] = bit_of_each(flags, 64 * word, 1)
+
+
 @dataclass(frozen=True)
 class Selectors:
     """M[i, j] = [start[j] <= buckets[feature[j], i] < stop[j]], with columns of zeros up to `width`.
@@ -99,11 +121,8 @@ class Selectors:
     def planes(self) -> np.ndarray:
         """Mᵀ as packed bits: uint64 (width, words)."""
         out = BITS.zeros((self.width, words_for(self.rows)))
-        start, span = (bound.astype(np.uint16)[:, None] for bound in (self.start, self.stop - self.start))
-        step = max((1 << 18) // max(self.rows, 1), 1)
-        for j in range(0, len(self.feature), step):
-            some = slice(j, min(j + step, len(self.feature)))
-            out[some] = BITS.encode(self.buckets[self.feature[some]] - start[some] < span[some])
+        questions = np.stack([self.feature, self.start, self.stop], 1).astype(np.int64)
+        _answer(np.ascontiguousarray(self.buckets), questions, out)
         return out
 
     @cached_property

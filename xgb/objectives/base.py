@@ -46,7 +46,7 @@ class SharedTargets:
     labels: Shared
     weights: Shared | None
 
-    def take(self, rows: np.ndarray) -> SharedTargets:
+    def take(self, rows: np.ndarray | slice) -> SharedTargets:
         return SharedTargets(self.labels[:, rows], None if self.weights is None else self.weights[rows])
 
 

@@ -34,6 +34,7 @@ class Adder(Circuit):
         super().__init__(known=bits)
         self._half_sums = [self.masked_by(c, r) for c, r in zip(self.public, self.mask, strict=True)]
         self._generates: dict[tuple[int, int], Wire] = {}
+        self._passes: dict[tuple[int, int], Wire] = {}
 
     def bit(self, position: int) -> Wire:
         return self.xor(self._half_sums[position], self.carry(position))
@@ -55,7 +56,9 @@ class Adder(Circuit):
         """Whether c ^ r is 1 throughout [low, high), so that a carry would pass through."""
         if high - low == 1:
             return self._half_sums[low]
-        return self.product([self.all_ones(*part) for part in self._parts(low, high)])
+        if (low, high) not in self._passes:
+            self._passes[low, high] = self.product([self.all_ones(*part) for part in self._parts(low, high)])
+        return self._passes[low, high]
 
     def _generate(self, low: int, high: int) -> Wire:
         """Whether the positions [low, high) produce a carry by themselves."""

@@ -67,7 +67,8 @@ class Circuit:
     def mix(self, a: Wire, public: Wire, b: Wire) -> Wire:
         """a ^ (public & b)"""
         depths = self._depths
-        result = self._wire(max(depths[a], depths[public], depths[b]))
+        result = len(depths)
+        depths.append(max(depths[a], depths[public], depths[b]))
         self._steps.append((result, a, public, b))
         return result
 

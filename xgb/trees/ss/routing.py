@@ -18,7 +18,7 @@ from xgb.data.questions import Questions
 from xgb.gate import Gate
 from xgb.learning.learner import Arrays, Model
 from xgb.trees.shape import TreeShape
-from xgb.trees.ss.sharding import agree_on_lanes, block_rows, cut, routed_rows
+from xgb.trees.ss.sharding import agree_on_lanes, block_rows, cut, routed_rows, strands
 
 _PATH_BITS = 1 << 31  # rows x trees x leaves in one block of a prediction
 
@@ -56,7 +56,8 @@ class Router:
 
         marks, values = by_output(members.like(members.data.swapaxes(0, 1))), by_output(leaves)
         most = block_rows(len(leaves)) if self._party.has_dealer else routed_rows(False)
-        blocks = (marks.columns(rows.start, rows.stop) for rows in cut(range(self._rows), most))
+        parts = cut(range(self._rows), most) if self._rows > most else strands(self._rows, self._party.has_dealer)
+        blocks = (marks.columns(rows.start, rows.stop) for rows in parts)
         calls = [partial(multiplex, self._party, block, values, shape.objective.margin_ring) for block in blocks]
         return concatenate(list(interleaved(self._party, calls)), 1) - terms * 2**shape.leaf_bits
 

@@ -22,7 +22,7 @@ from xgb.objectives.scaling import Targets
 from xgb.trees.sampling import sampled_rows
 from xgb.trees.shape import TreeShape
 from xgb.trees.ss.routing import Router
-from xgb.trees.ss.sharding import Sharding, cut
+from xgb.trees.ss.sharding import Sharding, cut, strands
 
 _PATH_BITS = 1 << 28  # rows x leaves of the finished trees that are added at a time
 
@@ -120,7 +120,12 @@ class Shard:
         if self._samples:
             rows, drawn = self._samples[index]
             margins, targets = margins[:, rows], targets.take(rows)
-        gradients = shape.objective.gradients(self._party, margins, targets)
+        parts = strands(margins.shape[1], self._party.has_dealer and len(self._blocks) == 1)
+        calls = [
+            partial(shape.objective.gradients, self._party, margins[:, rows], targets.take(rows))
+            for rows in (slice(part.start, part.stop) for part in parts)
+        ]
+        gradients = concatenate(self._party.together(*calls), 2)
         if (copies := shape.parameters.num_parallel_tree) > 1:
             gradients = gradients.rearranged(lambda data: np.repeat(data, copies, 1))
         if self._counted is not None:

@@ -15,6 +15,7 @@ CANDIDATES = 1 << 16  # splits that are scored at once, unless a single node has
 _SHARD_ROWS = 1 << 20
 # Not a power of two, or the same row of every vector would fall in one cache set.
 _BLOCK_ROWS = MAX_BLOCK_ROWS - DEGREE
+_STRAND_ROWS = 5 * DEGREE
 _BLOCK_ELEMENTS = 1 << 22  # in the vectors of a block's deepest level
 _ROWS_FOR_A_WORKER = 1 << 17  # with fewer, starting it takes longer than it saves
 _DENSE_ROWS = 2 * DEGREE  # up to here the lattice saves no dense work
@@ -42,6 +43,11 @@ def agree_on_lanes(party: Party, rows: int) -> int:
 
 def block_rows(elements_per_row: int, budget: int = _BLOCK_ELEMENTS, most: int = _BLOCK_ROWS) -> int:
     return min(max(budget // (elements_per_row * DEGREE), 1) * DEGREE, most)
+
+
+def strands(rows: int, dealer: bool) -> list[range]:
+    """The stretches of a single block that go together: on a thin link, one's bytes pass while another waits."""
+    return cut(range(rows), _STRAND_ROWS if dealer and rows <= _BLOCK_ROWS else _SHARD_ROWS)
 
 
 def routed_rows(dealer: bool) -> int:
