@@ -33,7 +33,7 @@ class _Prices:
     buffer_bytes: int  # of memory, for correlations
 
 
-_WITH_DEALER = _Prices(0, 100, 280, 3.6, 90_000, 800, 2, 2.85, 35, 110, 29, 45, 5e-10, 1e-4, 0)
+_WITH_DEALER = _Prices(0, 75, 230, 3.1, 130_000, 800, 2, 2.85, 32, 110, 25, 45, 5e-10, 1e-4, 0)
 _WITHOUT = _Prices(1_500_000, 50, 600, 5.3, 250_000, 2600, 1.8, 2.4, 60, 90, 42, 45, 2.2e-9, 2e-4, 100 << 20)
 
 

@@ -72,9 +72,9 @@ class SharedGrower:
                     yes = self._histograms()
                     sums = concatenate([yes, sums - yes], 2)  # a no-child's are its parent's less its sibling's
             # What the next tree does not wait for goes in the rounds of the leaves.
-            _, (children, leaves), *scores = party.together(
-                partial(shards.call, Shard.route, splits[-1]),
+            (children, leaves), _, *scores = party.together(
                 partial(self._leaves, picks, sums, interval),
+                partial(shards.call, Shard.route, splits[-1]),
                 *scorers,
             )
             if shift is not None:
